@@ -1,0 +1,1 @@
+//! Hookwell's benchmarks.

@@ -1,0 +1,1 @@
+//! Hookwell's messages, queue topology, publisher and consumer.

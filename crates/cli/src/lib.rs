@@ -1,0 +1,1 @@
+//! A self-hosted webhook gateway that makes each business effect happen once.

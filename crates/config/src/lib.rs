@@ -1,0 +1,1 @@
+//! Hookwell's config file, secrets and expressions.

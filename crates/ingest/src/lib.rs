@@ -1,0 +1,1 @@
+//! Hookwell's ingest service: verifies webhooks and has RabbitMQ confirm them.

@@ -1,0 +1,1 @@
+//! Hookwell's Postgres ledger: migrations, transitions and queries.

@@ -1,0 +1,1 @@
+//! Hookwell's processor: turns each event into its business effects, once.

@@ -1,0 +1,1 @@
+//! Verifies, identifies and signs webhooks for Hookwell.

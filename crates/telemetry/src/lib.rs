@@ -1,0 +1,1 @@
+//! Hookwell's logs, metrics and health endpoints.
