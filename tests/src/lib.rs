@@ -1,1 +1,34 @@
-//! Black-box tests of the Hookwell binaries.
+//! A harness that runs the real Hookwell binaries on a real RabbitMQ and Postgres.
+//!
+//! A test makes a [`World`] from a snippet of config, starts services in it, sends them
+//! [`Webhook`]s, and watches the [`Destination`], the [`Admin`] API and its own tables.
+//! Everything here panics on failure, and cleans up when dropped.
+//!
+//! The tests share one RabbitMQ and one Postgres, started on first use. To use servers that are
+//! already up, set `HOOKWELL_TEST_AMQP_URL` and `HOOKWELL_TEST_DATABASE_URL`, as
+//! `hookwell-stack serve` prints them.
+
+mod admin;
+mod broker;
+mod config;
+mod database;
+mod destination;
+mod http;
+mod programs;
+mod servers;
+mod service;
+mod wait;
+mod webhook;
+mod world;
+
+pub use admin::Admin;
+pub use broker::{Broker, RETRY_TIERS};
+pub use config::ADMIN_TOKEN;
+pub use database::Database;
+pub use destination::{Answer, Destination, Request};
+pub use http::{Reply, client};
+pub use programs::{Output, binary};
+pub use service::{Ingest, Processor, Service};
+pub use wait::{DEADLINE, eventually, until};
+pub use webhook::{Provider, Webhook, unix_now};
+pub use world::{Builder, World};

@@ -1,0 +1,94 @@
+use lapin::{
+    BasicProperties, Channel, Connection, ConnectionProperties, options::QueueDeclareOptions,
+};
+
+/// The waits of the retry ladder, as they appear in queue names.
+pub const RETRY_TIERS: [&str; 8] = ["100ms", "500ms", "2s", "10s", "1m", "5m", "30m", "2h"];
+
+/// One world's queues, named without their prefix: `events`, `runs.app`, `retry.2s`, `dead`.
+/// Each call connects anew, so it works across restarts of the server.
+#[derive(Clone)]
+pub struct Broker {
+    pub url: String,
+    pub prefix: String,
+}
+
+impl Broker {
+    /// Ready messages: those that a consumer holds do not count.
+    pub async fn depth(&self, queue: &str) -> u32 {
+        self.inspect(queue).await.message_count()
+    }
+
+    pub async fn consumers(&self, queue: &str) -> u32 {
+        self.inspect(queue).await.consumer_count()
+    }
+
+    /// Drops the ready messages, and says how many there were.
+    pub async fn purge(&self, queue: &str) -> u32 {
+        let name = self.name(queue).into();
+        let purge = async |channel: &Channel| channel.queue_purge(name, <_>::default()).await;
+        self.with(purge).await.expect("a purge")
+    }
+
+    pub async fn delete(&self, queue: &str) {
+        let name = self.name(queue).into();
+        let delete = async |channel: &Channel| channel.queue_delete(name, <_>::default()).await;
+        self.with(delete).await.expect("a deletion");
+    }
+
+    /// Puts bytes straight on a queue, and waits for the confirm.
+    pub async fn publish(&self, queue: &str, message: &[u8]) {
+        let name = self.name(queue).into();
+        let publish = async |channel: &Channel| {
+            channel.confirm_select(<_>::default()).await?;
+            let persistent = BasicProperties::default().with_delivery_mode(2);
+            let sent = channel.basic_publish("".into(), name, <_>::default(), message, persistent);
+            sent.await?.await
+        };
+        assert!(self.with(publish).await.expect("a confirm").is_ack());
+    }
+
+    /// Idle quorum queues cost the shared broker time and memory.
+    pub(crate) async fn remove_queues(&self, effects: &[String]) -> lapin::Result<()> {
+        let queues = (RETRY_TIERS.iter().map(|tier| format!("retry.{tier}")))
+            .chain(effects.iter().map(|effect| format!("runs.{effect}")))
+            .chain(["events", "dead", "unrouted"].map(String::from));
+        self.with(async |channel| {
+            for queue in queues {
+                channel
+                    .queue_delete(self.name(&queue).into(), <_>::default())
+                    .await?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    async fn inspect(&self, queue: &str) -> lapin::Queue {
+        let name = self.name(queue).into();
+        let passive = QueueDeclareOptions {
+            passive: true,
+            ..<_>::default()
+        };
+        let declare =
+            async |channel: &Channel| channel.queue_declare(name, passive, <_>::default()).await;
+        self.with(declare)
+            .await
+            .unwrap_or_else(|error| panic!("queue {queue}: {error}"))
+    }
+
+    fn name(&self, queue: &str) -> String {
+        format!("{}.{queue}", self.prefix)
+    }
+
+    async fn with<T>(
+        &self,
+        work: impl AsyncFnOnce(&Channel) -> lapin::Result<T>,
+    ) -> lapin::Result<T> {
+        let connection = Connection::connect(&self.url, ConnectionProperties::default()).await?;
+        let channel = connection.create_channel().await?;
+        let result = work(&channel).await;
+        let _ = connection.close(200, "done".into()).await;
+        result
+    }
+}

@@ -1,0 +1,48 @@
+use serde_json::Value;
+use tokio_postgres::{Client, NoTls};
+
+/// SQL access. Each call connects anew, so it works across restarts of the server.
+#[derive(Clone)]
+pub struct Database {
+    pub url: String,
+}
+
+impl Database {
+    /// For a test that holds a transaction or a lock.
+    pub async fn connect(&self) -> Client {
+        self.try_connect().await.expect("a connection to Postgres")
+    }
+
+    pub(crate) async fn try_connect(&self) -> Result<Client, tokio_postgres::Error> {
+        let (client, connection) = tokio_postgres::connect(&self.url, NoTls).await?;
+        tokio::spawn(connection);
+        Ok(client)
+    }
+
+    /// Runs one or more statements.
+    pub async fn execute(&self, sql: &str) {
+        let result = self.connect().await.batch_execute(sql).await;
+        result.unwrap_or_else(|error| panic!("{sql}: {error:?}"));
+    }
+
+    /// A query's rows, as JSON objects.
+    pub async fn rows(&self, query: &str) -> Vec<Value> {
+        let sql = format!("select to_jsonb(q) from ({query}) q");
+        let rows = self.connect().await.query(&sql, &[]).await;
+        let rows = rows.unwrap_or_else(|error| panic!("{query}: {error:?}"));
+        rows.iter().map(|row| row.get(0)).collect()
+    }
+
+    /// Counts the rows of `from`: a table, perhaps with a `where`.
+    pub async fn count(&self, from: &str) -> u64 {
+        let rows = self.rows(&format!("select count(*) from {from}")).await;
+        rows[0]["count"].as_u64().expect("a count")
+    }
+
+    /// Another database of the same server.
+    pub(crate) fn sibling(&self, name: &str) -> Self {
+        let mut url = url::Url::parse(&self.url).expect("a postgres:// URL");
+        url.set_path(name);
+        Self { url: url.into() }
+    }
+}

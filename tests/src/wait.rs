@@ -1,0 +1,34 @@
+use std::{
+    fmt::Debug,
+    time::{Duration, Instant},
+};
+
+/// Generous, because only a failing test waits this long.
+pub const DEADLINE: Duration = Duration::from_secs(90);
+
+/// Waits for `check` to come true.
+pub async fn eventually(what: &str, check: impl AsyncFnMut() -> bool) {
+    until(what, check, |done| *done).await;
+}
+
+/// Repeats `look` until `accept` likes what it saw, and returns that. Fails with the last sight.
+pub async fn until<T: Debug>(
+    what: &str,
+    mut look: impl AsyncFnMut() -> T,
+    accept: impl Fn(&T) -> bool,
+) -> T {
+    let start = Instant::now();
+    loop {
+        let seen = look().await;
+        if accept(&seen) {
+            return seen;
+        }
+        let waited = start.elapsed();
+        assert!(
+            waited < DEADLINE,
+            "gave up waiting for {what}; last saw {seen:?}"
+        );
+        let pause = (waited / 10).clamp(Duration::from_millis(20), Duration::from_millis(250));
+        tokio::time::sleep(pause).await;
+    }
+}
