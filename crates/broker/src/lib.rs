@@ -1,1 +1,28 @@
-//! Hookwell's messages, queue topology, publisher and consumer.
+//! Hookwell's use of RabbitMQ: message types, topology, confirmed publishing and consuming.
+//!
+//! A [`Broker`] and its [`Subscription`]s reconnect by themselves. Callers only see that a publish
+//! failed, or that no message is ready.
+
+mod backoff;
+mod body;
+mod broker;
+mod connection;
+mod error;
+mod ladder;
+mod message;
+mod publisher;
+mod settle;
+mod subscription;
+mod topology;
+
+mod proto {
+    include!(concat!(env!("OUT_DIR"), "/hookwell.v1.rs"));
+}
+
+pub use self::backoff::Backoff;
+pub use broker::{Broker, Settings};
+pub use error::{DecodeError, PublishError, SettingsError};
+pub use message::{Kind, Message};
+pub use proto::{Compression, Deliveries, Delivery, Event, Header, Lifecycle, Origin, Wake};
+pub use subscription::Subscription;
+pub use topology::{Queue, Topology};

@@ -1,1 +1,20 @@
-//! Hookwell's logs, metrics and health endpoints.
+//! What Hookwell's services share to be operated: logs, metrics, health endpoints, error responses,
+//! trace context and the stop signal.
+
+mod error;
+mod listen;
+mod logs;
+mod metrics;
+mod ops;
+mod problem;
+mod signal;
+mod trace;
+
+pub use error::Error;
+pub use listen::listen;
+pub use logs::init_logs;
+pub use metrics::{Metrics, SECONDS_BUCKETS};
+pub use ops::OpsServer;
+pub use problem::problem;
+pub use signal::shutdown_on_signal;
+pub use trace::TraceParent;

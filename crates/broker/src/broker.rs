@@ -1,0 +1,201 @@
+//! The handle through which a service publishes and subscribes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use lapin::Connection;
+use prost::Message as _;
+use tokio::runtime::Handle;
+use tokio::sync::{Mutex, Semaphore, mpsc, oneshot, watch};
+use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use crate::connection::{self, Endpoint};
+use crate::publisher::{self, Job, Outgoing, Receipt};
+use crate::topology::{Routes, short};
+use crate::{
+    Deliveries, Delivery, Kind, Message, PublishError, Queue, SettingsError, Subscription,
+    Topology, Wake, ladder,
+};
+
+/// RabbitMQ's default limit since 4.0. A larger message closes the channel, failing its neighbours.
+const MAX_MESSAGE: usize = 16 * 1024 * 1024;
+/// Bytes that may await a confirm. lapin's own send queue has no bound.
+const UNCONFIRMED_BYTES: usize = 128 * 1024 * 1024;
+/// Charged for each message, so that the same budget bounds their number.
+const MESSAGE_OVERHEAD: usize = 2048;
+/// How many wakes are sent before their confirms are awaited.
+const WAKES_AT_ONCE: usize = 1024;
+
+/// What a [`Broker`] connects to and declares.
+pub struct Settings {
+    pub url: String,
+    /// Further certificate authorities to trust for `amqps`, as PEM.
+    pub ca_pem: Option<String>,
+    pub prefix: String,
+    pub confirm_timeout: Duration,
+    pub topology: Topology,
+}
+
+/// RabbitMQ, through connections that are kept open in the background. Cheap to clone, and usable
+/// from any runtime. Dropping the last clone closes it.
+#[derive(Clone)]
+pub struct Broker {
+    shared: Arc<Shared>,
+    jobs: mpsc::UnboundedSender<Job>,
+    budget: Arc<Semaphore>,
+    confirm_timeout: Duration,
+    _close_on_drop: Arc<DropGuard>,
+}
+
+/// What the background tasks share.
+pub(crate) struct Shared {
+    pub endpoint: Endpoint,
+    pub routes: Routes,
+    pub status: watch::Sender<Result<(), PublishError>>,
+    /// Opened on first use. The broker stops reading a connection that publishes during an alarm,
+    /// which would stop acks too.
+    pub consuming: Mutex<Option<Arc<Connection>>>,
+    pub stop: CancellationToken,
+    pub tasks: TaskTracker,
+    pub runtime: Handle,
+}
+
+impl Broker {
+    /// Returns at once, and connects in the background on the current tokio runtime.
+    pub fn new(settings: Settings) -> Result<Self, SettingsError> {
+        let shared = Arc::new(Shared {
+            endpoint: Endpoint::new(&settings.url, settings.ca_pem)?,
+            routes: Routes::new(&settings.prefix, settings.topology)?,
+            status: watch::Sender::new(Err(PublishError::Away)),
+            consuming: Mutex::default(),
+            stop: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            runtime: Handle::current(),
+        });
+        let (jobs, queued) = mpsc::unbounded_channel();
+        shared
+            .tasks
+            .spawn(publisher::supervise(shared.clone(), queued));
+        Ok(Self {
+            jobs,
+            budget: Arc::new(Semaphore::new(UNCONFIRMED_BYTES)),
+            confirm_timeout: settings.confirm_timeout,
+            _close_on_drop: Arc::new(shared.stop.clone().drop_guard()),
+            shared,
+        })
+    }
+
+    /// Whether publishing can work now; if not, `Away` or `Blocked`.
+    pub fn status(&self) -> Result<(), PublishError> {
+        *self.shared.status.borrow()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.status().is_ok()
+    }
+
+    /// Publishes to the events queue, and awaits the confirm. Deliveries that arrive while confirms
+    /// are outstanding share a message.
+    pub async fn publish_delivery(&self, delivery: Delivery) -> Result<(), PublishError> {
+        let deliveries = vec![delivery];
+        let encoded = Deliveries { deliveries }.encode_to_vec();
+        let cost = cost(&encoded)?;
+        self.submit(cost, |receipt| Job::Delivery(encoded, receipt))
+            .await
+    }
+
+    /// Publishes one message per wake, and awaits every confirm. A wake that is not yet due takes
+    /// one hop on the retry ladder, and so may reach its effect's queue early: publish it again.
+    pub async fn publish_wakes<E: AsRef<str>>(
+        &self,
+        wakes: impl IntoIterator<Item = (E, Wake)>,
+    ) -> Result<(), PublishError> {
+        let now = ladder::now();
+        let mut messages = wakes
+            .into_iter()
+            .map(|(effect, wake)| self.route_wake(effect.as_ref(), wake, now))
+            .collect::<Result<Vec<_>, _>>()?;
+        while !messages.is_empty() {
+            let rest = messages.split_off(messages.len().min(WAKES_AT_ONCE));
+            self.publish(std::mem::replace(&mut messages, rest)).await?;
+        }
+        Ok(())
+    }
+
+    /// Publishes a consumed message's bytes to the events queue, with fresh properties. They are
+    /// not decoded, so fields added by a newer release survive. The original is still to be settled.
+    pub async fn republish(&self, message: &Message) -> Result<(), PublishError> {
+        self.publish_encoded(message.bytes().clone()).await
+    }
+
+    /// Publishes already encoded [`Deliveries`] to the events queue.
+    pub async fn publish_encoded(&self, deliveries: Bytes) -> Result<(), PublishError> {
+        let message = Outgoing::deliveries(&self.shared.routes, deliveries);
+        self.publish(vec![message]).await
+    }
+
+    /// Consumes a queue, with at most `prefetch` messages unsettled. Returns at once, and fails only
+    /// for a name that no queue can have.
+    pub fn subscribe(&self, queue: Queue, prefetch: u16) -> Result<Subscription, SettingsError> {
+        Subscription::start(self.shared.clone(), queue, prefetch)
+    }
+
+    /// Ends every subscription, sends the acks already made, awaits outstanding confirms briefly,
+    /// and closes the connections.
+    pub async fn close(&self) {
+        self.shared.stop.cancel();
+        self.shared.tasks.close();
+        self.shared.tasks.wait().await;
+        if let Some(consuming) = self.shared.consuming.lock().await.take() {
+            connection::close(&consuming).await;
+        }
+    }
+
+    fn route_wake(&self, effect: &str, wake: Wake, now: i64) -> Result<Outgoing, PublishError> {
+        let routes = &self.shared.routes;
+        let exchange = match ladder::next_hop(wake.due_at, now) {
+            Some(rung) => &routes.rungs[rung].exchange,
+            None => &routes.runs_exchange,
+        };
+        Ok(Outgoing {
+            exchange: exchange.clone(),
+            key: short(effect.to_owned()).map_err(|_| PublishError::Unroutable)?,
+            kind: Kind::Wake,
+            bytes: wake.encode_to_vec().into(),
+        })
+    }
+
+    async fn publish(&self, messages: Vec<Outgoing>) -> Result<(), PublishError> {
+        let costs = messages.iter().map(|message| cost(&message.bytes));
+        let cost = costs.sum::<Result<_, _>>()?;
+        self.submit(cost, |receipt| Job::Messages(messages, receipt))
+            .await
+    }
+
+    async fn submit(
+        &self,
+        cost: u32,
+        job: impl FnOnce(Receipt) -> Job,
+    ) -> Result<(), PublishError> {
+        self.status()?;
+        let permit = self.budget.clone().try_acquire_many_owned(cost);
+        let permit = permit.map_err(|_| PublishError::Overloaded)?;
+        let (reply, outcome) = oneshot::channel();
+        let job = job(Receipt::new(reply, permit));
+        self.jobs.send(job).map_err(|_| PublishError::Away)?;
+        match timeout(self.confirm_timeout, outcome).await {
+            Ok(outcome) => outcome.unwrap_or(Err(PublishError::Away)),
+            Err(_) => self.status().and(Err(PublishError::Timeout)),
+        }
+    }
+}
+
+fn cost(message: &[u8]) -> Result<u32, PublishError> {
+    if message.len() > MAX_MESSAGE {
+        return Err(PublishError::TooLarge);
+    }
+    Ok((message.len() + MESSAGE_OVERHEAD) as u32)
+}

@@ -1,0 +1,87 @@
+//! Opening and closing connections. lapin's own recovery stays off: it gives up, and does not
+//! reopen a channel that the broker closed.
+
+use std::fmt;
+use std::time::Duration;
+
+use lapin::protocol::constants::REPLY_SUCCESS;
+use lapin::tcp::OwnedTLSConfig;
+use lapin::uri::AMQPUri;
+use lapin::{Connection, ConnectionProperties};
+use tokio::time::timeout;
+
+use crate::SettingsError;
+use crate::error::LinkError;
+
+/// Two silent intervals end a connection.
+const HEARTBEAT_SECONDS: u16 = 10;
+const CONNECT_TIMEOUT_MS: u64 = 5_000;
+/// For connecting and declaring together. A new quorum queue first elects a leader.
+pub(crate) const SETUP_TIMEOUT: Duration = Duration::from_secs(60);
+/// A frozen or blocking broker never answers a close.
+pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Where the broker is. Displays without the credentials.
+pub(crate) struct Endpoint {
+    uri: AMQPUri,
+    ca_pem: Option<String>,
+}
+
+impl Endpoint {
+    pub fn new(url: &str, ca_pem: Option<String>) -> Result<Self, SettingsError> {
+        let mut uri: AMQPUri = url.parse().map_err(|_| SettingsError::Url)?;
+        // To AMQP a final slash means the empty vhost, which nobody intends.
+        if uri.vhost.is_empty() {
+            uri.vhost = "/".into();
+        }
+        uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
+        uri.query
+            .connection_timeout
+            .get_or_insert(CONNECT_TIMEOUT_MS);
+        Ok(Self { uri, ca_pem })
+    }
+
+    pub async fn connect(&self, name: &str) -> Result<Connection, LinkError> {
+        let properties = ConnectionProperties::default().with_connection_name(name.into());
+        let tls = OwnedTLSConfig {
+            identity: None,
+            cert_chain: self.ca_pem.clone(),
+        };
+        let runtime = lapin::runtime::default_runtime()?;
+        Ok(Connection::connect_uri_with_config(self.uri.clone(), properties, tls, runtime).await?)
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.uri.authority.host, self.uri.authority.port)
+    }
+}
+
+pub(crate) async fn close(connection: &Connection) {
+    // Failing to close means that it is closed already, or will be once heartbeats are missed.
+    let _ = timeout(CLOSE_TIMEOUT, connection.close(REPLY_SUCCESS, "OK".into())).await;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_final_slash_means_the_default_vhost() {
+        for (path, vhost) in [("", "/"), ("/", "/"), ("/%2f", "/"), ("/shop", "shop")] {
+            let endpoint = Endpoint::new(&format!("amqp://localhost{path}"), None).unwrap();
+            assert_eq!(endpoint.uri.vhost, vhost);
+        }
+    }
+
+    #[test]
+    fn the_password_is_never_shown() {
+        let endpoint = Endpoint::new("amqp://me:hunter2@localhost:5673", None).unwrap();
+        assert_eq!(endpoint.to_string(), "localhost:5673");
+        let error = Endpoint::new("http://me:hunter2@localhost", None)
+            .err()
+            .unwrap();
+        assert!(!format!("{error} {error:?}").contains("hunter2"));
+    }
+}

@@ -1,0 +1,110 @@
+//! A consumed message.
+
+use bytes::Bytes;
+use lapin::types::ShortString;
+use prost::Message as _;
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::settle::{Settlement, Verdict};
+use crate::{DecodeError, Deliveries, Delivery, Wake};
+
+/// What a message holds, as its AMQP type property says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Deliveries,
+    Wake,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Deliveries => "hookwell.v1.Deliveries",
+            Self::Wake => "hookwell.v1.Wake",
+        }
+    }
+
+    fn named(name: &ShortString) -> Option<Self> {
+        [Self::Deliveries, Self::Wake]
+            .into_iter()
+            .find(|kind| kind.name() == name.as_str())
+    }
+}
+
+/// A message to be settled once. Dropped unsettled, it returns to its queue after about a second.
+pub struct Message {
+    bytes: Bytes,
+    kind: Option<Kind>,
+    routing_key: ShortString,
+    redelivered: bool,
+    settlement: Settlement,
+    settle: UnboundedSender<Settlement>,
+}
+
+impl Message {
+    pub(crate) fn new(
+        consumed: lapin::message::Delivery,
+        settle: UnboundedSender<Settlement>,
+    ) -> Self {
+        Self {
+            kind: consumed.properties.kind().as_ref().and_then(Kind::named),
+            bytes: consumed.data.into(),
+            routing_key: consumed.routing_key,
+            redelivered: consumed.redelivered,
+            settlement: Settlement {
+                tag: consumed.delivery_tag,
+                verdict: Verdict::Abandon,
+            },
+            settle,
+        }
+    }
+
+    pub fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+
+    /// None for a message that Hookwell did not publish.
+    pub fn kind(&self) -> Option<Kind> {
+        self.kind
+    }
+
+    /// The effect that a wake was published for, whichever queue it has reached.
+    pub fn effect(&self) -> &str {
+        self.routing_key.as_str()
+    }
+
+    pub fn redelivered(&self) -> bool {
+        self.redelivered
+    }
+
+    /// Decodes the bytes as deliveries, whatever the kind. Bodies are not copied.
+    pub fn deliveries(&self) -> Result<Vec<Delivery>, DecodeError> {
+        Ok(Deliveries::decode(self.bytes.clone())?.deliveries)
+    }
+
+    /// Decodes the bytes as a wake, whatever the kind.
+    pub fn wake(&self) -> Result<Wake, DecodeError> {
+        Ok(Wake::decode(&*self.bytes)?)
+    }
+
+    /// Removes the message from its queue. If its channel is gone, it will be delivered again.
+    pub fn ack(mut self) {
+        self.settlement.verdict = Verdict::Ack;
+    }
+
+    /// Sends the message to the dead queue. One from the dead or unrouted queue is destroyed.
+    pub fn reject(mut self) {
+        self.settlement.verdict = Verdict::Reject;
+    }
+
+    /// Whether its channel is gone, so that the broker has taken it back.
+    pub(crate) fn is_stale(&self) -> bool {
+        self.settle.is_closed()
+    }
+}
+
+impl Drop for Message {
+    fn drop(&mut self) {
+        // If the channel is gone, the broker has requeued the message already.
+        let _ = self.settle.send(self.settlement);
+    }
+}

@@ -1,0 +1,202 @@
+//! The exchanges and queues under a prefix. Arguments can never change once released, because the
+//! broker refuses to redeclare with different ones.
+
+use lapin::options::{ExchangeDeclareOptions, QueueBindOptions, QueueDeclareOptions};
+use lapin::types::{AMQPValue, FieldTable, ShortString};
+use lapin::{Channel, ExchangeKind};
+
+use crate::SettingsError;
+use crate::ladder::RUNGS;
+
+/// RabbitMQ 4 destroys a message after 20 returns by default, and 3.x reads -1 as "after one".
+const DELIVERY_LIMIT: i64 = 2_000_000_000;
+
+/// What a service declares.
+#[derive(Clone, Debug)]
+pub enum Topology {
+    /// The events, dead and unrouted queues.
+    Ingest,
+    /// Those, the retry ladder, and a run queue for each effect.
+    Processor { effects: Vec<String> },
+}
+
+/// A queue that can be consumed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Queue {
+    Events,
+    /// The wakes of the named effect.
+    Runs(String),
+    /// Rejected messages.
+    Dead,
+    /// Messages whose queue did not exist.
+    Unrouted,
+}
+
+/// A queue, and the way to it.
+#[derive(Clone, Debug)]
+pub(crate) struct Route {
+    pub exchange: ShortString,
+    pub queue: ShortString,
+    /// The binding of a direct exchange. Without one, the exchange is a fanout.
+    key: Option<ShortString>,
+    alternate: Option<ShortString>,
+    dead_letter: Option<ShortString>,
+    ttl: Option<i64>,
+}
+
+/// Every route under one prefix.
+#[derive(Debug)]
+pub(crate) struct Routes {
+    unrouted: Route,
+    dead: Route,
+    pub events: Route,
+    pub runs_exchange: ShortString,
+    /// One exchange per rung, which leaves the routing key free to carry the effect back.
+    pub rungs: Vec<Route>,
+    /// The run queues. None for ingest, which declares no ladder either.
+    runs: Option<Vec<Route>>,
+}
+
+impl Routes {
+    pub fn new(prefix: &str, topology: Topology) -> Result<Self, SettingsError> {
+        let name = |suffix: &str| short(format!("{prefix}.{suffix}"));
+        let (unrouted, dead, runs) = (name("unrouted")?, name("dead")?, name("runs")?);
+        let fanout = |name: ShortString, dead_letter: Option<&ShortString>, ttl| Route {
+            alternate: (name != unrouted).then(|| unrouted.clone()),
+            exchange: name.clone(),
+            queue: name,
+            key: None,
+            dead_letter: dead_letter.cloned(),
+            ttl,
+        };
+        let rung = |&(rung, ttl): &(&str, i64)| {
+            name(&format!("retry.{rung}")).map(|name| fanout(name, Some(&runs), Some(ttl)))
+        };
+        let mut routes = Self {
+            unrouted: fanout(unrouted.clone(), None, None),
+            dead: fanout(dead.clone(), None, None),
+            events: fanout(name("events")?, Some(&dead), None),
+            rungs: RUNGS.iter().map(rung).collect::<Result<_, _>>()?,
+            runs_exchange: runs,
+            runs: None,
+        };
+        if let Topology::Processor { effects } = topology {
+            let runs = effects
+                .into_iter()
+                .map(|name| routes.to(&Queue::Runs(name)));
+            routes.runs = Some(runs.collect::<Result<_, _>>()?);
+        }
+        Ok(routes)
+    }
+
+    pub fn to(&self, queue: &Queue) -> Result<Route, SettingsError> {
+        Ok(match queue {
+            Queue::Events => self.events.clone(),
+            Queue::Dead => self.dead.clone(),
+            Queue::Unrouted => self.unrouted.clone(),
+            Queue::Runs(effect) => Route {
+                exchange: self.runs_exchange.clone(),
+                queue: short(format!("{}.{effect}", self.runs_exchange))?,
+                key: Some(short(effect.clone())?),
+                ..self.events.clone()
+            },
+        })
+    }
+
+    /// Declares what this service needs, each route after those that it falls back on.
+    pub async fn declare(&self, channel: &Channel) -> lapin::Result<()> {
+        for route in [&self.unrouted, &self.dead, &self.events] {
+            route.declare(channel).await?;
+        }
+        let Some(runs) = &self.runs else {
+            return Ok(());
+        };
+        // Even with no effect left, the ladder needs somewhere to expire to.
+        let alternate = Some(&self.unrouted.exchange);
+        declare_exchange(
+            channel,
+            &self.runs_exchange,
+            ExchangeKind::Direct,
+            alternate,
+        )
+        .await?;
+        for route in runs.iter().chain(&self.rungs) {
+            route.declare(channel).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Route {
+    pub async fn declare(&self, channel: &Channel) -> lapin::Result<()> {
+        let kind = match self.key {
+            Some(_) => ExchangeKind::Direct,
+            None => ExchangeKind::Fanout,
+        };
+        declare_exchange(channel, &self.exchange, kind, self.alternate.as_ref()).await?;
+        let durable = QueueDeclareOptions {
+            durable: true,
+            ..Default::default()
+        };
+        channel
+            .queue_declare(self.queue.clone(), durable, self.queue_arguments())
+            .await?;
+        channel
+            .queue_bind(
+                self.queue.clone(),
+                self.exchange.clone(),
+                self.key.clone().unwrap_or_default(),
+                QueueBindOptions::default(),
+                FieldTable::default(),
+            )
+            .await
+    }
+
+    fn queue_arguments(&self) -> FieldTable {
+        let mut arguments = FieldTable::default();
+        let mut set = |name: &str, value| arguments.insert(name.into(), value);
+        set("x-queue-type", text("quorum"));
+        set("x-delivery-limit", AMQPValue::LongLongInt(DELIVERY_LIMIT));
+        // The default, drop-head, silently turns at-least-once dead-lettering off.
+        set("x-overflow", text("reject-publish"));
+        if let Some(exchange) = &self.dead_letter {
+            set("x-dead-letter-exchange", text(exchange.as_str()));
+            set("x-dead-letter-strategy", text("at-least-once"));
+        }
+        if let Some(ttl) = self.ttl {
+            set("x-message-ttl", AMQPValue::LongLongInt(ttl));
+        }
+        arguments
+    }
+}
+
+async fn declare_exchange(
+    channel: &Channel,
+    name: &ShortString,
+    kind: ExchangeKind,
+    alternate: Option<&ShortString>,
+) -> lapin::Result<()> {
+    let mut arguments = FieldTable::default();
+    if let Some(alternate) = alternate {
+        arguments.insert("alternate-exchange".into(), text(alternate.as_str()));
+    }
+    let durable = ExchangeDeclareOptions {
+        durable: true,
+        ..Default::default()
+    };
+    channel
+        .exchange_declare(name.clone(), kind, durable, arguments)
+        .await
+}
+
+fn text(value: &str) -> AMQPValue {
+    AMQPValue::LongString(value.into())
+}
+
+/// `ShortString::from` panics on a long name.
+pub(crate) fn short(name: String) -> Result<ShortString, SettingsError> {
+    if name.len() > 255 || name.contains('\0') {
+        return Err(SettingsError::Name(name));
+    }
+    Ok(name.into())
+}

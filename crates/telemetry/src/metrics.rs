@@ -1,0 +1,59 @@
+use opentelemetry::metrics::{Meter, MeterProvider};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::metrics::SdkMeterProvider;
+use prometheus::{Registry, TextEncoder};
+
+use crate::Error;
+
+/// Histogram boundaries for durations in seconds. OpenTelemetry's defaults suit milliseconds.
+pub const SECONDS_BUCKETS: [f64; 14] = [
+    0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0,
+];
+
+/// One service's metrics. Nothing is global, so two services can share a process.
+#[derive(Clone)]
+pub struct Metrics {
+    provider: SdkMeterProvider,
+    registry: Registry,
+}
+
+impl Metrics {
+    pub fn new(service: &'static str) -> Result<Self, Error> {
+        let registry = Registry::new();
+        let exporter = opentelemetry_prometheus::exporter()
+            .with_registry(registry.clone())
+            .scope_info_enabled(false)
+            .build()?;
+        let provider = SdkMeterProvider::builder()
+            .with_resource(Resource::builder().with_service_name(service).build())
+            .with_reader(exporter)
+            .build();
+        Ok(Self { provider, registry })
+    }
+
+    /// Makes instruments. A counter `hookwell.a.b` is served as `hookwell_a_b_total`.
+    pub fn meter(&self) -> Meter {
+        self.provider.meter("hookwell")
+    }
+
+    /// The current values, in Prometheus's text format.
+    pub(crate) fn render(&self) -> prometheus::Result<String> {
+        TextEncoder::new().encode_to_string(&self.registry.gather())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_services_in_one_process_keep_their_own_metrics() {
+        let (one, other) = (Metrics::new("one").unwrap(), Metrics::new("other").unwrap());
+        one.meter()
+            .u64_counter("hookwell.things")
+            .build()
+            .add(3, &[]);
+        assert!(one.render().unwrap().contains("hookwell_things_total 3"));
+        assert!(!other.render().unwrap().contains("hookwell_things"));
+    }
+}

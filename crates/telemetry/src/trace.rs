@@ -1,0 +1,86 @@
+//! W3C trace context.
+
+use std::fmt;
+
+/// A place in a trace. Displays as the value of a `traceparent` header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TraceParent {
+    trace: u128,
+    span: u64,
+    flags: u8,
+}
+
+impl TraceParent {
+    /// Starts a trace.
+    pub fn new() -> Self {
+        Self::in_trace(fastrand::u128(1..), 1)
+    }
+
+    /// A new span in the trace of a stored `traceparent`; in a new trace if that is not valid.
+    pub fn child_of(traceparent: &str) -> Self {
+        Self::continuing(traceparent).unwrap_or_default()
+    }
+
+    /// The 32 hex digits by which logs and tracing systems name the trace.
+    pub fn trace_id(&self) -> String {
+        format!("{:032x}", self.trace)
+    }
+
+    fn in_trace(trace: u128, flags: u8) -> Self {
+        let span = fastrand::u64(1..);
+        Self { trace, span, flags }
+    }
+
+    fn continuing(traceparent: &str) -> Option<Self> {
+        let (trace, rest) = traceparent.strip_prefix("00-")?.split_once('-')?;
+        let (span, flags) = rest.split_once('-')?;
+        let (trace, span, flags) = (hex(trace, 32)?, hex(span, 16)?, hex(flags, 2)?);
+        (trace != 0 && span != 0).then(|| Self::in_trace(trace, flags as u8))
+    }
+}
+
+fn hex(text: &str, digits: usize) -> Option<u128> {
+    let valid =
+        text.len() == digits && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+    u128::from_str_radix(text, 16).ok().filter(|_| valid)
+}
+
+impl Default for TraceParent {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Display for TraceParent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "00-{:032x}-{:016x}-{:02x}",
+            self.trace, self.span, self.flags
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TRACE: &str = "0000000000000000000000000000abcd";
+
+    #[test]
+    fn a_child_keeps_the_trace_and_flags_under_a_new_span() {
+        let parent = format!("00-{TRACE}-0000000000000001-00");
+        let child = TraceParent::child_of(&parent);
+        assert_eq!(child.trace_id(), TRACE);
+        let child = child.to_string();
+        assert!(child != parent && child.len() == parent.len() && child.ends_with("-00"));
+    }
+
+    #[test]
+    fn an_invalid_parent_starts_a_new_trace() {
+        for rest in ["", "-0000000000000000-01", "-+000000000000001-01", "-1-01"] {
+            let child = TraceParent::child_of(&format!("00-{TRACE}{rest}"));
+            assert_ne!(child.trace_id(), TRACE);
+        }
+    }
+}
