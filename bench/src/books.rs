@@ -1,0 +1,65 @@
+//! Reads the database, to see that a fast result is also a right one.
+
+use std::time::{Duration, Instant};
+
+use tokio_postgres::{Client, NoTls};
+
+use crate::error::Error;
+
+const STALL_LIMIT: Duration = Duration::from_secs(60);
+
+pub struct Books(Client);
+
+impl Books {
+    pub async fn open(database_url: &str) -> Result<Self, Error> {
+        let (client, connection) = tokio_postgres::connect(database_url, NoTls).await?;
+        tokio::spawn(connection);
+        Ok(Self(client))
+    }
+
+    pub async fn execute(&self, sql: &str) -> Result<(), Error> {
+        Ok(self.0.batch_execute(sql).await?)
+    }
+
+    /// `rows` is a table, perhaps with a condition.
+    pub async fn count(&self, rows: &str) -> Result<u64, Error> {
+        let row = self
+            .0
+            .query_one(&format!("select count(*) from {rows}"), &[])
+            .await?;
+        Ok(row.try_get::<_, i64>(0)?.unsigned_abs())
+    }
+}
+
+pub fn balance(sent: u64, what: &'static str, found: u64) -> Result<(), Error> {
+    if found == sent {
+        Ok(())
+    } else {
+        Err(Error::Unbalanced { sent, what, found })
+    }
+}
+
+/// Waits for a count to reach its goal, for as long as it keeps rising.
+pub async fn wait_for(
+    goal: u64,
+    what: &'static str,
+    count: impl AsyncFn() -> Result<u64, Error>,
+) -> Result<(), Error> {
+    let (mut reached, mut last_rise) = (0, Instant::now());
+    loop {
+        let now = count().await?;
+        if now >= goal {
+            return Ok(());
+        }
+        if now > reached {
+            (reached, last_rise) = (now, Instant::now());
+        } else if last_rise.elapsed() > STALL_LIMIT {
+            return Err(Error::Stalled {
+                what,
+                reached,
+                goal,
+            });
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}

@@ -1,0 +1,69 @@
+//! An HTTP destination that answers 200 at once and counts what it was sent.
+
+use std::collections::HashSet;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinHandle;
+
+use crate::wire::{self, Connection};
+
+#[derive(Default)]
+pub struct Tally {
+    pub requests: u64,
+    pub keys: HashSet<Box<str>>,
+}
+
+pub struct Destination {
+    pub address: SocketAddr,
+    tally: Arc<Mutex<Tally>>,
+    acceptor: JoinHandle<()>,
+}
+
+impl Destination {
+    pub async fn start() -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let address = listener.local_addr()?;
+        let tally = Arc::<Mutex<Tally>>::default();
+        let shared = tally.clone();
+        let acceptor = tokio::spawn(async move {
+            while let Ok((socket, _)) = listener.accept().await {
+                tokio::spawn(serve(socket, shared.clone()));
+            }
+        });
+        Ok(Self {
+            address,
+            tally,
+            acceptor,
+        })
+    }
+
+    pub fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Destination {
+    fn drop(&mut self) {
+        self.acceptor.abort();
+    }
+}
+
+async fn serve(socket: TcpStream, tally: Arc<Mutex<Tally>>) -> io::Result<()> {
+    let mut connection = Connection::new(socket)?;
+    loop {
+        let key = wire::header(connection.read_message().await?, "idempotency-key");
+        {
+            let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
+            tally.requests += 1;
+            tally.keys.extend(key.map(Box::from));
+        }
+        connection
+            .socket
+            .write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n")
+            .await?;
+    }
+}

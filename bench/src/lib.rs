@@ -1,1 +1,0 @@
-//! Hookwell's benchmarks.

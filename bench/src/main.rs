@@ -1,0 +1,89 @@
+//! Measures Hookwell's binaries against a hand-written receiver, on a private RabbitMQ and Postgres.
+
+mod baseline;
+mod books;
+mod destination;
+mod error;
+mod load;
+mod measure;
+mod report;
+mod scenario;
+mod service;
+mod stripe;
+mod usage;
+mod wire;
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::process::ExitCode;
+
+use clap::Parser;
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use hookwell_stack::{Location, Stack};
+
+use crate::error::Error;
+use crate::measure::Bench;
+use crate::scenario::SCENARIOS;
+
+// The baseline gets the same allocator as the services.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Measures Hookwell against a hand-written receiver. Fails if the books do not balance.
+#[derive(Parser)]
+struct Args {
+    /// Which scenarios to run beside the baseline [default: all]
+    #[arg(value_parser = PossibleValuesParser::new(SCENARIOS.iter().map(|s| PossibleValue::new(s.name).help(s.about))))]
+    scenarios: Vec<String>,
+    /// How many events each measurement times. They are signed in advance and held in memory
+    #[arg(long, value_name = "N", default_value_t = 60_000, value_parser = clap::value_parser!(u64).range(1..=500_000))]
+    events: u64,
+    #[arg(long, hide = true, requires = "baseline_database")]
+    serve_baseline: Option<SocketAddr>,
+    #[arg(long, hide = true)]
+    baseline_database: Option<String>,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let args = Args::parse();
+    let result = match args.serve_baseline.zip(args.baseline_database.as_deref()) {
+        Some((listen, database_url)) => baseline::serve(listen, database_url).await,
+        None => run(&args).await,
+    };
+    if let Err(error) = result {
+        let _ = writeln!(io::stderr(), "error: {error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+async fn run(args: &Args) -> Result<(), Error> {
+    let bench = Bench {
+        stack: Stack::start(&Location::Temporary)?,
+        events: args.events,
+    };
+    writeln!(
+        io::stdout(),
+        "{} signed Stripe events of {} bytes over {} connections; {} cores, RabbitMQ {}, Postgres {}{}",
+        args.events,
+        stripe::BODY_BYTES,
+        load::CONNECTIONS,
+        std::thread::available_parallelism()?,
+        bench.stack.rabbitmq.version(),
+        bench.stack.postgres.version(),
+        if cfg!(debug_assertions) {
+            "\nThis is a debug build: its figures mean nothing."
+        } else {
+            ""
+        },
+    )?;
+    let baseline = bench.baseline().await?;
+    report::baseline(&baseline)?;
+    for scenario in SCENARIOS {
+        if args.scenarios.is_empty() || args.scenarios.iter().any(|name| name == scenario.name) {
+            report::scenario(scenario, &bench.scenario(scenario).await?, &baseline)?;
+        }
+    }
+    Ok(())
+}

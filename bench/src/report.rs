@@ -1,0 +1,60 @@
+//! Prints each result as soon as it is known.
+
+use std::io::{self, Write};
+
+use crate::scenario::Scenario;
+
+pub struct Measurement {
+    /// Events per second.
+    pub rate: f64,
+    pub cpu_micros_per_event: Vec<(&'static str, u64)>,
+    pub peak_rss_mib: Vec<(&'static str, u64)>,
+}
+
+pub fn baseline(measurement: &Measurement) -> io::Result<()> {
+    print(
+        "baseline",
+        "verify, one durable INSERT, answer",
+        measurement,
+        "",
+    )
+}
+
+pub fn scenario(
+    scenario: &Scenario,
+    measurement: &Measurement,
+    baseline: &Measurement,
+) -> io::Result<()> {
+    let ratio = measurement.rate / baseline.rate;
+    let verdict = if ratio >= scenario.target {
+        "met"
+    } else {
+        "NOT MET"
+    };
+    let comparison = format!(
+        ", {ratio:.2} x baseline, target {:.1} x: {verdict}",
+        scenario.target
+    );
+    print(scenario.name, scenario.about, measurement, &comparison)
+}
+
+fn print(name: &str, about: &str, measurement: &Measurement, comparison: &str) -> io::Result<()> {
+    writeln!(
+        io::stdout(),
+        "\n{name}: {about}\n  rate              {:.0}/s{comparison}\n  CPU µs per event  {}\n  peak RSS in MiB   {}\n  books             balanced",
+        measurement.rate,
+        figures(&measurement.cpu_micros_per_event),
+        figures(&measurement.peak_rss_mib),
+    )
+}
+
+fn figures(by_process: &[(&str, u64)]) -> String {
+    if by_process.is_empty() {
+        return "not available on this system".into();
+    }
+    let figures: Vec<_> = by_process
+        .iter()
+        .map(|(name, figure)| format!("{name} {figure}"))
+        .collect();
+    figures.join(", ")
+}
