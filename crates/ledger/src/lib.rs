@@ -1,1 +1,35 @@
-//! Hookwell's Postgres ledger: migrations, transitions and queries.
+//! Hookwell's Postgres ledger: migrations, transitions and queries. All of Hookwell's SQL is here.
+//!
+//! Every change of a run's state is one named statement, guarded by the state and the attempt or wake number it expects.
+
+pub mod browse;
+mod connection;
+mod effects;
+mod error;
+mod events;
+mod ids;
+mod incidents;
+mod intake;
+mod keys;
+mod migrate;
+mod param;
+mod pool;
+mod quarantine;
+mod runs;
+mod target;
+mod text;
+
+pub use connection::Ledger;
+pub use effects::{EffectName, Registered};
+pub use error::Error;
+pub use events::{Content, EventFacts, StoredEvent};
+pub use ids::{EffectId, EventId, IncidentId, InvalidId, RunId};
+pub use intake::{NewEvent, Stored};
+pub use keys::{Hash, RunKey};
+pub use param::Param;
+pub use pool::Pool;
+pub use runs::{
+    Attempt, Claimed, Expired, Fault, Finished, NewRun, Outcome, Replay, Routed, RunState, Verdict,
+    Woken,
+};
+pub use target::{Commit, Session, Target, Work};

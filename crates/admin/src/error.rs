@@ -1,0 +1,53 @@
+//! Errors, as `application/problem+json`.
+
+use actix_web::http::{StatusCode, header};
+use actix_web::{HttpResponse, ResponseError};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ApiError {
+    #[error("send the admin token as `Authorization: Bearer TOKEN`")]
+    MissingToken,
+    #[error("the admin token is wrong")]
+    WrongToken,
+    #[error("the read token cannot change anything")]
+    ReadOnly,
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("this route does not take that method")]
+    Method,
+    #[error("the ledger: {0}")]
+    Ledger(#[from] hookwell_ledger::Error),
+}
+
+impl ApiError {
+    pub(crate) fn invalid(cause: impl ToString) -> Self {
+        Self::Invalid(cause.to_string())
+    }
+}
+
+impl ResponseError for ApiError {
+    fn status_code(&self) -> StatusCode {
+        match self {
+            Self::MissingToken | Self::WrongToken => StatusCode::UNAUTHORIZED,
+            Self::ReadOnly => StatusCode::FORBIDDEN,
+            Self::Invalid(_) => StatusCode::BAD_REQUEST,
+            Self::NotFound(_) => StatusCode::NOT_FOUND,
+            Self::Method => StatusCode::METHOD_NOT_ALLOWED,
+            Self::Ledger(error) if error.is_data() => StatusCode::BAD_REQUEST,
+            Self::Ledger(_) => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        let mut response = hookwell_telemetry::problem(self.status_code(), self);
+        if response.status() == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(
+                header::WWW_AUTHENTICATE,
+                header::HeaderValue::from_static("Bearer"),
+            );
+        }
+        response
+    }
+}

@@ -1,0 +1,76 @@
+//! The admin port and its routes.
+
+use std::net::TcpListener;
+use std::sync::Arc;
+
+use actix_web::middleware::{DefaultHeaders, from_fn};
+use actix_web::web::{self, Data, JsonConfig, PathConfig, ServiceConfig};
+use actix_web::{App, HttpResponse, HttpServer, Resource, Route};
+use hookwell_ledger::Ledger;
+use tokio_util::sync::CancellationToken;
+
+use crate::error::ApiError;
+use crate::{Processor, Tokens, auth, events, replays, runs};
+
+const MAX_REQUEST_BYTES: usize = 64 * 1024;
+
+fn api(config: &mut ServiceConfig) {
+    config
+        .service(route("/events", web::get().to(events::list_events)))
+        .service(route("/events/{id}", web::get().to(events::show_event)))
+        .service(route("/events/{id}/body", web::get().to(events::show_body)))
+        .service(route("/runs", web::get().to(runs::list_runs)))
+        .service(route("/replays", web::post().to(replays::replay_runs)));
+}
+
+fn route(path: &str, route: Route) -> Resource {
+    web::resource(path)
+        .route(route)
+        .default_service(web::to(async || Err::<HttpResponse, _>(ApiError::Method)))
+}
+
+async fn not_found() -> Result<HttpResponse, ApiError> {
+    Err(ApiError::NotFound("there is no such route".to_owned()))
+}
+
+/// Serves until `shutdown`, then lets the requests in flight finish.
+pub fn serve(
+    listener: TcpListener,
+    tokens: Tokens,
+    ledger: Ledger,
+    processor: Arc<dyn Processor>,
+    shutdown: CancellationToken,
+) -> std::io::Result<impl Future<Output = std::io::Result<()>> + Send> {
+    let app = move || {
+        // `curl -d` labels JSON as a form, and a bearer token already rules out cross-site posts.
+        let json = JsonConfig::default()
+            .limit(MAX_REQUEST_BYTES)
+            .content_type_required(false)
+            .content_type(|_| true);
+        App::new()
+            .app_data(Data::new(tokens.clone()))
+            .app_data(Data::new(ledger.clone()))
+            .app_data(Data::from(processor.clone()))
+            .app_data(json.error_handler(|error, _| ApiError::invalid(error).into()))
+            .app_data(
+                PathConfig::default()
+                    .error_handler(|error, _| ApiError::NotFound(error.to_string()).into()),
+            )
+            .wrap(
+                DefaultHeaders::new()
+                    .add(("x-content-type-options", "nosniff"))
+                    .add(("cache-control", "no-store")),
+            )
+            .service(
+                web::scope("/api/v1")
+                    .wrap(from_fn(auth::require_token))
+                    .configure(api),
+            )
+            .default_service(web::to(not_found))
+    };
+    let server = HttpServer::new(app)
+        .workers(1)
+        .shutdown_timeout(5)
+        .shutdown_signal(shutdown.cancelled_owned());
+    Ok(server.listen(listener)?.run())
+}

@@ -1,0 +1,172 @@
+//! Runs and their attempts.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tokio_postgres::Row;
+
+use super::{Conditions, Page, Window};
+use crate::connection::{Connection, column};
+use crate::{Error, EventId, IncidentId, Ledger, RunId, RunKey, RunState};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RunFilter {
+    pub effect: Option<String>,
+    pub state: Option<RunState>,
+    pub key: Option<String>,
+    pub run: Option<RunId>,
+    pub incident: Option<IncidentId>,
+    pub release: Option<String>,
+    /// Of the last attempt, or of creation if there was none.
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RunView {
+    pub id: RunId,
+    pub effect: String,
+    pub key: Option<String>,
+    pub state: String,
+    pub attempt_count: i32,
+    pub last_error: Option<String>,
+    pub next_attempt_at: Option<Timestamp>,
+    pub release: Option<String>,
+    pub completed_at: Option<Timestamp>,
+    pub event: Option<EventId>,
+    pub incident: Option<IncidentId>,
+    pub superseded_by: Option<RunId>,
+    pub tied: bool,
+    pub created_at: Timestamp,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RunDetail {
+    #[serde(flatten)]
+    pub run: RunView,
+    /// The latest 1,000, oldest first.
+    pub attempts: Vec<AttemptView>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct AttemptView {
+    pub number: i32,
+    pub outcome: String,
+    pub status: Option<i16>,
+    pub error: Option<String>,
+    pub response: Option<String>,
+    pub release: Option<String>,
+    pub trace_id: Option<String>,
+    pub started_at: Timestamp,
+    pub finished_at: Timestamp,
+}
+
+const SELECT: &str = "
+    select r.id, (select name from hookwell.effects where id = r.effect) as effect, r.key, r.state::text, r.attempt_count,
+           r.last_error, case when r.state = 'retry_scheduled' then r.due_at end as next_attempt_at, r.release,
+           r.completed_at, r.event, r.incident, r.superseded_by, r.tied, r.created_at
+    from hookwell.runs r";
+
+impl RunFilter {
+    /// Conditions on `runs r`.
+    pub(crate) async fn conditions(&self, db: &Connection) -> Result<Conditions, Error> {
+        let mut conditions = Conditions::default();
+        conditions.require("not r.pruned");
+        conditions.bind(
+            "r.effect = (select effect from hookwell.effect_names where name = ?)",
+            self.effect.clone(),
+        );
+        conditions.bind("r.state = ?", self.state);
+        if self.state.is_some_and(RunState::is_unfinished) {
+            conditions.require(
+                "r.due_at is not null and r.effect = any(array(select id from hookwell.effects))",
+            );
+        }
+        if let Some(key) = &self.key {
+            let hashes = RunKey::candidates(key, &db.source_names().await?);
+            conditions.bind(
+                "r.effect = any(array(select id from hookwell.effects)) and r.key_hash = any(?)",
+                Some(column(&hashes, |hash| hash.bytes().to_vec())),
+            );
+        }
+        conditions.bind("r.id = ?", self.run.map(|run| run.0));
+        conditions.bind("r.incident = ?", self.incident.map(|incident| incident.0));
+        conditions.bind("r.release = ?", self.release.clone());
+        conditions.bind("coalesce(r.last_attempt_at, r.created_at) >= ?", self.since);
+        conditions.bind("coalesce(r.last_attempt_at, r.created_at) < ?", self.until);
+        Ok(conditions)
+    }
+}
+
+fn run_view(row: &Row) -> RunView {
+    RunView {
+        id: RunId(row.get("id")),
+        effect: row.get("effect"),
+        key: row.get("key"),
+        state: row.get("state"),
+        attempt_count: row.get("attempt_count"),
+        last_error: row.get("last_error"),
+        next_attempt_at: row.get("next_attempt_at"),
+        release: row.get("release"),
+        completed_at: row.get("completed_at"),
+        event: row.get::<_, Option<i64>>("event").map(EventId),
+        incident: row.get::<_, Option<i64>>("incident").map(IncidentId),
+        superseded_by: row.get::<_, Option<i64>>("superseded_by").map(RunId),
+        tied: row.get("tied"),
+        created_at: row.get("created_at"),
+    }
+}
+
+fn attempt_view(row: &Row) -> AttemptView {
+    AttemptView {
+        number: row.get("number"),
+        outcome: row.get("outcome"),
+        status: row.get("status"),
+        error: row.get("error"),
+        response: row.get("response"),
+        release: row.get("release"),
+        trace_id: row.get("trace_id"),
+        started_at: row.get("started_at"),
+        finished_at: row.get("finished_at"),
+    }
+}
+
+impl Ledger {
+    pub async fn runs(&self, filter: &RunFilter, window: Window) -> Result<Page<RunView>, Error> {
+        let db = self.connect().await?;
+        filter
+            .conditions(&db)
+            .await?
+            .page(&db, SELECT, "r.id < ?", window, run_view)
+            .await
+    }
+}
+
+impl Connection {
+    pub(super) async fn runs_of(&self, event: EventId) -> Result<Vec<RunDetail>, Error> {
+        const ATTEMPTS: &str =
+            "select * from hookwell.attempts where run = $1 order by number desc limit 1000";
+        let mut conditions = Conditions::default();
+        conditions.bind(
+            "r.id in (select id from hookwell.runs where event = ? union select run from hookwell.run_links where event = ?)",
+            Some(event.0),
+        );
+        let mut runs = Vec::new();
+        for run in conditions
+            .search(self, SELECT, "order by r.id")
+            .await?
+            .iter()
+            .map(run_view)
+        {
+            let attempts = self
+                .query(ATTEMPTS, &[&run.id.0])
+                .await?
+                .iter()
+                .rev()
+                .map(attempt_view)
+                .collect();
+            runs.push(RunDetail { run, attempts });
+        }
+        Ok(runs)
+    }
+}

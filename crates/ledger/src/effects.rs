@@ -1,0 +1,101 @@
+//! Which sources and effects the ledger knows.
+
+use crate::connection::{Connection, column};
+use crate::{EffectId, Error, Ledger};
+
+/// An effect as the config names it.
+pub struct EffectName<'a> {
+    pub name: &'a str,
+    pub renamed_from: Option<&'a str>,
+}
+
+/// An effect as the ledger knows it.
+#[derive(Clone, Debug)]
+pub struct Registered {
+    pub id: EffectId,
+    /// Names its queue and seeds its idempotency keys.
+    pub first_name: String,
+}
+
+impl Ledger {
+    /// Records a replica's sources and effects. The result is in the order of `effects`.
+    pub async fn register(
+        &self,
+        sources: &[&str],
+        effects: &[EffectName<'_>],
+    ) -> Result<Vec<Registered>, Error> {
+        let db = self.begin().await?;
+        // Replicas take turns here; readers and workers are not held up.
+        db.script("lock table hookwell.effect_names in share row exclusive mode")
+            .await?;
+        db.execute(
+            "insert into hookwell.sources (name) select unnest($1::text[]) on conflict do nothing",
+            &[&sources],
+        )
+        .await?;
+        let mut registered: Vec<Registered> = Vec::new();
+        for effect in effects {
+            let found = db.effect_register(effect).await?;
+            if let Some(twin) = registered.iter().position(|other| other.id == found.id) {
+                return Err(Error::SameEffect(
+                    effects[twin].name.to_owned(),
+                    effect.name.to_owned(),
+                ));
+            }
+            registered.push(found);
+        }
+        db.commit().await?;
+        Ok(registered)
+    }
+
+    /// Says that a living replica has these effects.
+    pub async fn effects_seen(&self, effects: &[EffectId]) -> Result<(), Error> {
+        const SQL: &str = "
+            update hookwell.effects set seen_at = now()
+            where id in (select id from hookwell.effects where id = any($1) for no key update skip locked)";
+        self.connect()
+            .await?
+            .execute(SQL, &[&column(effects, |effect| effect.0)])
+            .await
+            .map(drop)
+    }
+}
+
+impl Connection {
+    async fn effect_register(&self, effect: &EffectName<'_>) -> Result<Registered, Error> {
+        const FIND: &str = "
+            select distinct e.first_name from hookwell.effect_names n join hookwell.effects e on e.id = n.effect
+            where n.name = any($1)";
+        const UPSERT: &str = "
+            with effect as (
+                insert into hookwell.effects (first_name, name) values ($1, $2)
+                on conflict (first_name) do update set name = excluded.name, seen_at = now()
+                returning id
+            ), named as (
+                insert into hookwell.effect_names select unnest($3::text[]), id from effect on conflict do nothing
+            )
+            select id from effect";
+        let names: Vec<&str> = effect
+            .renamed_from
+            .into_iter()
+            .chain([effect.name])
+            .collect();
+        let first_name = match &self.query(FIND, &[&names]).await?[..] {
+            [] => effect.name.to_owned(),
+            [known] => known.get(0),
+            _ => {
+                return Err(Error::RenameOntoExisting(
+                    names[0].to_owned(),
+                    effect.name.to_owned(),
+                ));
+            }
+        };
+        let rows = self
+            .query(UPSERT, &[&first_name, &effect.name, &names])
+            .await?;
+        Ok(Registered {
+            id: EffectId(rows[0].get(0)),
+            first_name,
+        })
+    }
+}

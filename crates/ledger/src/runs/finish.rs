@@ -1,0 +1,220 @@
+//! Ends attempts. Each transition holds only while the run is still processing under that attempt's number.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use tokio_postgres::Row;
+use tokio_postgres::types::ToSql;
+
+use super::woken;
+use crate::connection::{Connection, column};
+use crate::text::storable;
+use crate::{EffectId, Error, Ledger, RunId, Woken};
+
+/// Why something failed.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    /// Short, and the same for every run that fails this way: incidents group by it. Holds nothing from a payload.
+    pub cause: String,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(cause: impl Into<String>, message: impl ToString) -> Self {
+        Self {
+            cause: cause.into(),
+            message: message.to_string(),
+        }
+    }
+}
+
+/// How an attempt ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Processed,
+    /// It did not happen, and may next time.
+    Error,
+    /// It did not happen, and retrying cannot help.
+    GaveUp,
+    /// It may have happened.
+    Unknown,
+}
+
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Processed => "processed",
+            Self::Error => "error",
+            Self::GaveUp => "gave_up",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    pub run: RunId,
+    pub number: i32,
+    pub outcome: Outcome,
+    pub fault: Option<Fault>,
+    pub status: Option<u16>,
+    /// The start of the destination's answer.
+    pub response: Option<String>,
+    pub release: Option<String>,
+    pub trace_id: Option<String>,
+}
+
+/// What becomes of the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Processed,
+    Retry(Duration),
+    Failed,
+    DeadLetter,
+}
+
+/// The transitions that took hold. A run in neither had been taken over.
+#[derive(Default)]
+pub struct Finished {
+    pub ended: HashSet<RunId>,
+    pub retries: HashMap<RunId, Woken>,
+}
+
+/// A transition out of `processing` that also records the attempt.
+macro_rules! transition {
+    ($set:literal) => {
+        concat!(
+            "with finished as (
+                update hookwell.runs r
+                set last_error = coalesce(a.error, r.last_error), release = coalesce(a.release, r.release), ",
+            $set,
+            " from unnest($1::int8[], $2::int4[], $3::text[], $4::int2[], $5::text[], $6::text[], $7::text[], $8::text[],
+                            $9::float8[]) as a (run, number, outcome, status, error, response, release, trace_id, delay)
+                where r.id = a.run and r.attempt_count = a.number and r.state = 'processing'
+                returning r.effect, r.wake, r.last_attempt_at, a.*
+            ), recorded as (
+                insert into hookwell.attempts (run, number, started_at, finished_at, outcome, status, error, response,
+                                               release, trace_id)
+                select run, number, last_attempt_at, clock_timestamp(), outcome, status, error, response, release, trace_id
+                from finished
+            )
+            select run, effect, wake, clock_timestamp() from finished"
+        )
+    };
+}
+
+pub(crate) const RUN_SUCCEED: &str = transition!(
+    "state = 'processed', performed = true, due_at = null, completed_at = clock_timestamp()"
+);
+const RUN_SCHEDULE_RETRY: &str = transition!(
+    "state = 'retry_scheduled', wake = wake + 1, due_at = clock_timestamp() + make_interval(secs => a.delay)"
+);
+const RUN_FAIL: &str =
+    transition!("state = 'failed', due_at = null, completed_at = clock_timestamp()");
+const RUN_DEAD_LETTER: &str =
+    transition!("state = 'dead_letter', due_at = null, completed_at = clock_timestamp()");
+
+/// The parameters of a transition.
+pub(crate) fn columns<'a>(
+    results: &'a [(&'a Attempt, Verdict)],
+) -> [Box<dyn ToSql + Send + Sync + 'a>; 9] {
+    [
+        Box::new(column(results, |(a, _)| a.run.0)),
+        Box::new(column(results, |(a, _)| a.number)),
+        Box::new(column(results, |(a, _)| a.outcome.as_str())),
+        Box::new(column(results, |(a, _)| a.status.map(u16::cast_signed))),
+        Box::new(column(results, |(a, _)| {
+            a.fault.as_ref().map(|fault| storable(&fault.message))
+        })),
+        Box::new(column(results, |(a, _)| {
+            a.response.as_deref().map(storable)
+        })),
+        Box::new(column(results, |(a, _)| a.release.as_deref().map(storable))),
+        Box::new(column(results, |(a, _)| a.trace_id.as_deref())),
+        Box::new(column(results, |(_, verdict)| match verdict {
+            Verdict::Retry(delay) => Some(delay.as_secs_f64()),
+            _ => None,
+        })),
+    ]
+}
+
+impl Connection {
+    async fn transition(
+        &self,
+        sql: &'static str,
+        results: &[(&Attempt, Verdict)],
+        applies: impl Fn(Verdict) -> bool,
+    ) -> Result<Vec<Row>, Error> {
+        let mut chosen: Vec<_> = results
+            .iter()
+            .copied()
+            .filter(|(_, verdict)| applies(*verdict))
+            .collect();
+        if chosen.is_empty() {
+            return Ok(Vec::new());
+        }
+        chosen.sort_unstable_by_key(|(attempt, _)| attempt.run);
+        let columns = columns(&chosen);
+        self.query(sql, &columns.each_ref().map(|column| &**column as _))
+            .await
+    }
+}
+
+impl Ledger {
+    /// Records attempts and moves their runs on. Safe to repeat after an error.
+    pub async fn finish(&self, results: &[(&Attempt, Verdict)]) -> Result<Finished, Error> {
+        let all_processed = results
+            .iter()
+            .all(|(_, verdict)| *verdict == Verdict::Processed);
+        let db = if all_processed {
+            self.connect().await?
+        } else {
+            self.begin().await?
+        };
+        let processed = db
+            .transition(RUN_SUCCEED, results, |verdict| {
+                verdict == Verdict::Processed
+            })
+            .await?;
+        let mut finished = Finished::default();
+        finished
+            .ended
+            .extend(processed.iter().map(|row| RunId(row.get(0))));
+        if all_processed {
+            return Ok(finished);
+        }
+        let retries = db
+            .transition(RUN_SCHEDULE_RETRY, results, |verdict| {
+                matches!(verdict, Verdict::Retry(_))
+            })
+            .await?;
+        finished
+            .retries
+            .extend(retries.iter().map(woken).map(|woken| (woken.run, woken)));
+
+        let mut dead = db
+            .transition(RUN_FAIL, results, |verdict| verdict == Verdict::Failed)
+            .await?;
+        dead.extend(
+            db.transition(RUN_DEAD_LETTER, results, |verdict| {
+                verdict == Verdict::DeadLetter
+            })
+            .await?,
+        );
+        let dead: HashMap<_, _> = dead
+            .iter()
+            .map(|row| (RunId(row.get(0)), EffectId(row.get(1))))
+            .collect();
+        let causes = results.iter().filter_map(|(attempt, _)| {
+            Some((
+                *dead.get(&attempt.run)?,
+                attempt.fault.as_ref()?.cause.as_str(),
+                attempt.run,
+            ))
+        });
+        db.incidents_file(causes.collect()).await?;
+        finished.ended.extend(dead.keys());
+        db.commit().await?;
+        Ok(finished)
+    }
+}
