@@ -1,0 +1,84 @@
+//! What identifying a delivery yields.
+
+use jiff::Timestamp;
+
+use crate::digest;
+
+/// An event within a delivery. All of its text has passed through [`safe_text`](crate::safe_text).
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Event {
+    pub id: String,
+    pub r#type: String,
+    pub object_id: Option<String>,
+    pub account: Option<String>,
+    /// The provider's time, never the time of receipt.
+    pub time: Option<Timestamp>,
+    pub lifecycle: Lifecycle,
+    pub livemode: Option<bool>,
+    /// A batch's element alone. `None` when the event is the whole body.
+    pub body: Option<Vec<u8>>,
+    /// Why the delivery could not be identified. Set only by [`Event::unreadable`].
+    pub unreadable: Option<Unreadable>,
+}
+
+impl Event {
+    /// The type of an event that names none.
+    pub(crate) const UNKNOWN_TYPE: &str = "unknown";
+
+    /// Stands for a verified delivery that could not be identified, under its body's digest.
+    pub fn unreadable(body: &[u8], cause: Unreadable) -> Self {
+        Self {
+            id: digest(body),
+            r#type: Self::UNKNOWN_TYPE.to_owned(),
+            unreadable: Some(cause),
+            ..Self::default()
+        }
+    }
+}
+
+/// What an event says happened to its object.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Lifecycle {
+    Created,
+    /// Anything between creation and deletion.
+    #[default]
+    Changed,
+    Deleted,
+}
+
+impl Lifecycle {
+    /// Judges by the last word of a type such as `customer.deleted`.
+    pub(crate) fn of_type(event_type: &str) -> Self {
+        match event_type.rsplit('.').next() {
+            Some("created") => Self::Created,
+            Some("deleted") => Self::Deleted,
+            _ => Self::Changed,
+        }
+    }
+}
+
+/// Why a body could not be parsed or identified. Never quotes the body.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unreadable {
+    #[error("the body is not valid JSON (line {line}, column {column})")]
+    NotJson { line: usize, column: usize },
+    #[error("the body is nested more than 127 levels deep")]
+    TooDeep,
+    #[error("the body has no `{0}`")]
+    MissingField(&'static str),
+    #[error("the {0} header is missing")]
+    MissingHeader(&'static str),
+}
+
+impl From<serde_json::Error> for Unreadable {
+    fn from(error: serde_json::Error) -> Self {
+        // serde_json tells this cause from other syntax errors only in words.
+        if error.to_string().starts_with("recursion limit") {
+            return Self::TooDeep;
+        }
+        Self::NotJson {
+            line: error.line(),
+            column: error.column(),
+        }
+    }
+}

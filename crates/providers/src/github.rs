@@ -1,0 +1,161 @@
+//! GitHub: JSON, or the same JSON in a form's `payload` field.
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+use ring::hmac;
+use serde_json::Value;
+
+use crate::key::Material;
+use crate::scheme::Scheme;
+use crate::verify::{Check, any_hex_mac, required};
+use crate::{
+    Defaults, Event, Headers, Key, KeyError, Lifecycle, Rejection, Request, Sample, Unreadable,
+    json, payload, safe_text, samples,
+};
+
+const SIGNATURE: &str = "x-hub-signature-256";
+pub(crate) const DELIVERY: &str = "x-github-delivery";
+pub(crate) const EVENT: &str = "x-github-event";
+
+pub(crate) struct GitHub;
+
+impl Scheme for GitHub {
+    fn name(&self) -> &'static str {
+        "github"
+    }
+
+    fn defaults(&self) -> Defaults {
+        Defaults {
+            tolerance: None,
+            max_body: 25 << 20,
+            sample_type: "push",
+        }
+    }
+
+    fn verify(&self, request: &Request<'_>, check: &Check<'_>) -> Result<usize, Rejection> {
+        let given = required(request.headers, SIGNATURE)?
+            .strip_prefix(b"sha256=")
+            .ok_or(Rejection::Malformed {
+                header: SIGNATURE,
+                problem: "does not start with sha256=",
+            })?;
+        check.signer(|key| any_hex_mac(key, &[request.body], [given]))
+    }
+
+    fn identify(&self, request: &Request<'_>) -> Result<Vec<Event>, Unreadable> {
+        let header = |name| {
+            request
+                .headers
+                .filled(name)
+                .ok_or(Unreadable::MissingHeader(name))
+        };
+        let (id, name) = (header(DELIVERY)?, header(EVENT)?);
+        let object = object_field(name);
+        let json = unwrap_form(request.headers, request.body)?;
+        let [action, object_id] =
+            json::pick(&json, [&["action"], &[object.unwrap_or_default(), "id"]])?;
+        let event_type = match action.bytes() {
+            Some(action) => safe_text(&[name, b".", &action].concat()),
+            None => safe_text(name),
+        };
+        let lifecycle = match object {
+            None => Lifecycle::Changed,
+            Some(_) if event_type.ends_with(".opened") => Lifecycle::Created,
+            Some(_) => Lifecycle::of_type(&event_type),
+        };
+        Ok(vec![Event {
+            id: safe_text(id),
+            r#type: event_type,
+            object_id: object.and_then(|_| object_id.text()),
+            lifecycle,
+            ..Event::default()
+        }])
+    }
+
+    fn payload(&self, headers: &Headers, body: &[u8]) -> Result<Value, Unreadable> {
+        payload::json(&unwrap_form(headers, body)?)
+    }
+
+    fn object_pointer(&self, headers: &Headers, _: &Value) -> &'static str {
+        object_pointer(headers.get(EVENT).unwrap_or_default())
+    }
+
+    fn forwards(&self, name: &str) -> bool {
+        // Some handlers insist on GitHub's user agent.
+        name.starts_with("x-github-") || name == "user-agent"
+    }
+
+    fn sign(
+        &self,
+        key: &Key,
+        request: &Request<'_>,
+        event_id: &str,
+        _: Timestamp,
+    ) -> Result<Headers, KeyError> {
+        let Material::Shared { bytes, .. } = &key.material else {
+            return Err(KeyError::CannotSign);
+        };
+        // GitHub still sends SHA-1 too, and older handlers check only that.
+        let sha1 = hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, bytes);
+        Ok(Headers::from_iter([
+            (DELIVERY, event_id.to_owned()),
+            (
+                SIGNATURE,
+                format!("sha256={}", hex::encode(key.mac(&[request.body])?)),
+            ),
+            (
+                "x-hub-signature",
+                format!("sha1={}", hex::encode(hmac::sign(&sha1, request.body))),
+            ),
+        ]))
+    }
+
+    fn sample(&self, event_type: &str, id: &str, time: Timestamp) -> Sample {
+        samples::github::event(event_type, id, time)
+    }
+}
+
+fn unwrap_form<'a>(headers: &Headers, body: &'a [u8]) -> Result<Cow<'a, [u8]>, Unreadable> {
+    if !headers.is_form() {
+        return Ok(Cow::Borrowed(body));
+    }
+    form_urlencoded::parse(body)
+        .find(|(name, _)| name == "payload")
+        .map(|(_, json)| Cow::Owned(json.into_owned().into_bytes()))
+        .ok_or(Unreadable::MissingField("payload"))
+}
+
+/// The top-level field that holds what an event is about.
+pub(crate) fn object_field(event: &[u8]) -> Option<&'static str> {
+    object_pointer(event).strip_prefix('/')
+}
+
+/// Empty, meaning the whole payload, for events such as `push` that have no one object.
+fn object_pointer(event: &[u8]) -> &'static str {
+    match event {
+        b"check_run" => "/check_run",
+        b"check_suite" => "/check_suite",
+        b"commit_comment"
+        | b"discussion_comment"
+        | b"issue_comment"
+        | b"pull_request_review_comment" => "/comment",
+        b"deployment" => "/deployment",
+        b"deployment_status" => "/deployment_status",
+        b"discussion" => "/discussion",
+        b"installation" | b"installation_repositories" => "/installation",
+        b"issues" => "/issue",
+        b"label" => "/label",
+        b"milestone" => "/milestone",
+        b"organization" => "/organization",
+        b"package" => "/package",
+        b"pull_request" => "/pull_request",
+        b"pull_request_review" => "/review",
+        b"release" => "/release",
+        b"repository" => "/repository",
+        b"team" => "/team",
+        b"workflow_job" => "/workflow_job",
+        b"workflow_run" => "/workflow_run",
+        _ => "",
+    }
+}

@@ -1,0 +1,128 @@
+//! A header list that belongs to no HTTP library.
+
+use std::fmt;
+
+/// Headers about one connection, which mean nothing on the next.
+const HOP_BY_HOP: &[&str] = &[
+    "connection",
+    "content-length",
+    "expect",
+    "host",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
+
+/// Parts of names that mark a credential or a signature, whichever provider or proxy added it.
+const SENSITIVE: &[&str] = &[
+    "-key",
+    "apikey",
+    "auth",
+    "cookie",
+    "credential",
+    "hmac",
+    "jwt",
+    "oidc",
+    "password",
+    "secret",
+    "signature",
+    "token",
+];
+
+/// Headers in order, with lower-case names and byte values. `Debug` shows only the names.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Headers(Vec<(String, Vec<u8>)>);
+
+impl Headers {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a header, after any of the same name.
+    pub fn push(&mut self, name: impl Into<String>, value: impl Into<Vec<u8>>) {
+        let mut name = name.into();
+        name.make_ascii_lowercase();
+        self.0.push((name, value.into()));
+    }
+
+    /// The first value under `name`, in any letter case.
+    pub fn get(&self, name: &str) -> Option<&[u8]> {
+        self.iter()
+            .find(|(own, _)| own.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.0
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_slice()))
+    }
+
+    /// Whether a lower-case name is about one connection rather than the message.
+    pub fn is_hop_by_hop(name: &str) -> bool {
+        HOP_BY_HOP.contains(&name)
+    }
+
+    pub(crate) fn filled(&self, name: &str) -> Option<&[u8]> {
+        self.get(name).filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn is_form(&self) -> bool {
+        self.get("content-type")
+            .and_then(|value| str::from_utf8(value).ok()?.parse::<mime::Mime>().ok())
+            .is_some_and(|media| media.essence_str() == "application/x-www-form-urlencoded")
+    }
+
+    pub(crate) fn into_storable(mut self) -> Self {
+        let connection = self.get("connection").unwrap_or_default().to_vec();
+        let per_connection = |name: &str| {
+            connection
+                .split(|&byte| byte == b',')
+                .any(|listed| listed.trim_ascii().eq_ignore_ascii_case(name.as_bytes()))
+        };
+        let sensitive = |name: &str| {
+            name != "idempotency-key" && SENSITIVE.iter().any(|part| name.contains(part))
+        };
+        self.0.retain(|(name, _)| {
+            !(Self::is_hop_by_hop(name) || per_connection(name) || sensitive(name))
+        });
+        self
+    }
+}
+
+impl<N: Into<String>, V: Into<Vec<u8>>> Extend<(N, V)> for Headers {
+    fn extend<I: IntoIterator<Item = (N, V)>>(&mut self, pairs: I) {
+        let pairs = pairs.into_iter();
+        self.0.reserve(pairs.size_hint().0);
+        pairs.for_each(|(name, value)| self.push(name, value));
+    }
+}
+
+impl<N: Into<String>, V: Into<Vec<u8>>> FromIterator<(N, V)> for Headers {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
+        let mut headers = Self::new();
+        headers.extend(pairs);
+        headers
+    }
+}
+
+impl IntoIterator for Headers {
+    type Item = (String, Vec<u8>);
+    type IntoIter = std::vec::IntoIter<Self::Item>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl fmt::Debug for Headers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list()
+            .entries(self.iter().map(|(name, _)| name))
+            .finish()
+    }
+}

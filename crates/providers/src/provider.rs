@@ -1,0 +1,155 @@
+//! The providers by name, and all that can be asked of one.
+
+use std::fmt;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::scheme::Scheme;
+use crate::verify::Check;
+use crate::{
+    Answer, Defaults, Event, Headers, Key, KeyError, KeyOptions, Rejection, Request, Sample,
+    Unreadable,
+};
+
+/// One sender's way of signing and shaping webhooks.
+#[derive(Clone, Copy)]
+pub struct Provider(&'static dyn Scheme);
+
+impl Provider {
+    pub const STRIPE: Self = Self(&crate::stripe::Stripe);
+    pub const GITHUB: Self = Self(&crate::github::GitHub);
+    /// Standard Webhooks, which is also how Hookwell signs by default.
+    pub const STANDARD: Self = Self(&crate::standard::Standard);
+    pub const ALL: &[Self] = &[Self::STRIPE, Self::GITHUB, Self::STANDARD];
+
+    pub fn find(name: &str) -> Option<Self> {
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|provider| provider.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.0.name()
+    }
+
+    pub fn defaults(self) -> Defaults {
+        self.0.defaults()
+    }
+
+    /// Prepares a secret for verifying and signing.
+    pub fn key(self, secret: &str, options: &KeyOptions) -> Result<Key, KeyError> {
+        self.0.key(secret, options)
+    }
+
+    /// The HTTP methods that the provider calls with.
+    pub fn methods(self) -> &'static [&'static str] {
+        self.0.methods()
+    }
+
+    /// The answer, if this request is a handshake rather than a delivery.
+    ///
+    /// Comes before [`verify`](Self::verify), as not every handshake is signed. One that should be
+    /// is verified here.
+    pub fn handshake(
+        self,
+        request: &Request<'_>,
+        keys: &[Key],
+        now: Timestamp,
+        tolerance: Option<Duration>,
+    ) -> Option<Result<Answer, Rejection>> {
+        self.0.handshake(
+            request,
+            &Check {
+                keys,
+                now,
+                tolerance,
+            },
+        )
+    }
+
+    /// The index of the key that signed the request. With no `tolerance`, any timestamp passes.
+    pub fn verify(
+        self,
+        request: &Request<'_>,
+        keys: &[Key],
+        now: Timestamp,
+        tolerance: Option<Duration>,
+    ) -> Result<usize, Rejection> {
+        self.0.verify(
+            request,
+            &Check {
+                keys,
+                now,
+                tolerance,
+            },
+        )
+    }
+
+    /// The events in a verified delivery. On an error, store [`Event::unreadable`] instead.
+    pub fn identify(self, request: &Request<'_>) -> Result<Vec<Event>, Unreadable> {
+        self.0.identify(request)
+    }
+
+    /// The headers to store: all but credentials, signatures and those about the connection.
+    pub fn keep(self, headers: Headers) -> Headers {
+        headers.into_storable()
+    }
+
+    /// What tells the provider that a delivery is safe.
+    pub fn acknowledgement(self) -> Answer {
+        self.0.acknowledgement()
+    }
+
+    /// The whole body parsed, from JSON or a form.
+    pub fn payload(self, headers: &Headers, body: &[u8]) -> Result<Value, Unreadable> {
+        self.0.payload(headers, body)
+    }
+
+    /// The JSON pointer to where the event's object belongs in `payload`.
+    pub fn object_pointer(self, headers: &Headers, payload: &Value) -> &'static str {
+        self.0.object_pointer(headers, payload)
+    }
+
+    /// Whether a kept header describes the event, and so goes on to destinations.
+    ///
+    /// False for `content-type`, which belongs to whichever body is sent.
+    pub fn forwards(self, name: &str) -> bool {
+        self.0.forwards(name)
+    }
+
+    /// The headers with which the provider would sign `request`. They replace any of the same name.
+    ///
+    /// Where the provider carries the event id in a header, that header is among them.
+    pub fn sign(
+        self,
+        key: &Key,
+        request: &Request<'_>,
+        event_id: &str,
+        time: Timestamp,
+    ) -> Result<Headers, KeyError> {
+        self.0.sign(key, request, event_id, time)
+    }
+
+    /// An invented, unsigned event. Its ids are made from `id`, which should be random letters and
+    /// digits.
+    pub fn sample(self, event_type: &str, id: &str, time: Timestamp) -> Sample {
+        self.0.sample(event_type, id, time)
+    }
+}
+
+impl PartialEq for Provider {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl Eq for Provider {}
+
+impl fmt::Debug for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

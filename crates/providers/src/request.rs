@@ -1,0 +1,47 @@
+//! HTTP, as much of it as a provider needs.
+
+use crate::Headers;
+
+/// A request as received, or as it is about to be sent. Not `Debug`: it holds a body.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// In upper case.
+    pub method: &'a str,
+    /// The public URL without its query, where known. Some providers sign it.
+    pub url: Option<&'a str>,
+    /// The query as written, without the `?`.
+    pub query: &'a str,
+    pub headers: &'a Headers,
+    pub body: &'a [u8],
+}
+
+impl<'a> Request<'a> {
+    /// A POST to an unknown URL.
+    pub fn post(headers: &'a Headers, body: &'a [u8]) -> Self {
+        Self {
+            method: "POST",
+            url: None,
+            query: "",
+            headers,
+            body,
+        }
+    }
+}
+
+/// The response that a provider expects.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Answer {
+    pub status: u16,
+    pub headers: Headers,
+    pub body: Vec<u8>,
+}
+
+impl Answer {
+    pub(crate) fn ok(headers: Headers) -> Self {
+        Self {
+            status: 200,
+            headers,
+            body: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Stripe: snapshot and thin events, for one's own account and connected ones.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::scheme::Scheme;
+use crate::verify::{Check, any_hex_mac, required, unix_seconds};
+use crate::{
+    Defaults, Event, Headers, Key, KeyError, Lifecycle, Rejection, Request, Sample, Unreadable,
+    json, payload, samples,
+};
+
+const SIGNATURE: &str = "stripe-signature";
+
+pub(crate) struct Stripe;
+
+impl Scheme for Stripe {
+    fn name(&self) -> &'static str {
+        "stripe"
+    }
+
+    fn defaults(&self) -> Defaults {
+        Defaults::usual("invoice.paid")
+    }
+
+    fn verify(&self, request: &Request<'_>, check: &Check<'_>) -> Result<usize, Rejection> {
+        let header = required(request.headers, SIGNATURE)?;
+        let items = |name: &'static [u8]| {
+            header
+                .split(|&byte| byte == b',')
+                .filter_map(move |item| item.strip_prefix(name))
+        };
+        let malformed = |problem| Rejection::Malformed {
+            header: SIGNATURE,
+            problem,
+        };
+        let time = items(b"t=").next().unwrap_or_default();
+        let signed_at = unix_seconds(time).ok_or(malformed("has no timestamp"))?;
+        items(b"v1=")
+            .next()
+            .ok_or(malformed("has no v1 signature"))?;
+        let index =
+            check.signer(|key| any_hex_mac(key, &[time, b".", request.body], items(b"v1=")))?;
+        // Stripe's own libraries let timestamps from the future pass.
+        check.not_too_old(signed_at)?;
+        Ok(index)
+    }
+
+    fn identify(&self, request: &Request<'_>) -> Result<Vec<Event>, Unreadable> {
+        let [
+            id,
+            event_type,
+            created,
+            livemode,
+            account,
+            context,
+            object,
+            related,
+        ] = json::pick(
+            request.body,
+            [
+                &["id"],
+                &["type"],
+                &["created"],
+                &["livemode"],
+                &["account"],
+                &["context"],
+                &["data", "object", "id"],
+                &["related_object", "id"],
+            ],
+        )?;
+        let id = id.text().ok_or(Unreadable::MissingField("id"))?;
+        let event_type = event_type.text().ok_or(Unreadable::MissingField("type"))?;
+        Ok(vec![Event {
+            id,
+            lifecycle: Lifecycle::of_type(&event_type),
+            r#type: event_type,
+            object_id: object.text().or_else(|| related.text()),
+            account: account.text().or_else(|| context.text()),
+            time: created.time(),
+            livemode: livemode.flag(),
+            ..Event::default()
+        }])
+    }
+
+    fn payload(&self, _: &Headers, body: &[u8]) -> Result<Value, Unreadable> {
+        payload::json(body)
+    }
+
+    fn object_pointer(&self, _: &Headers, payload: &Value) -> &'static str {
+        if payload["object"] == "v2.core.event" {
+            "/related_object"
+        } else {
+            "/data/object"
+        }
+    }
+
+    fn sign(
+        &self,
+        key: &Key,
+        request: &Request<'_>,
+        _: &str,
+        time: Timestamp,
+    ) -> Result<Headers, KeyError> {
+        let time = time.as_second().to_string();
+        let mac = hex::encode(key.mac(&[time.as_bytes(), b".", request.body])?);
+        Ok(Headers::from_iter([(
+            SIGNATURE,
+            format!("t={time},v1={mac}"),
+        )]))
+    }
+
+    fn sample(&self, event_type: &str, id: &str, time: Timestamp) -> Sample {
+        samples::stripe::event(event_type, id, time)
+    }
+}

@@ -1,0 +1,33 @@
+//! Text taken from a sender, made fit for a database column, a header or a terminal.
+
+use ring::digest::SHA256;
+
+const MAX_BYTES: usize = 255;
+const MARK: &str = "~sha256:";
+const MAX_PREFIX: usize = MAX_BYTES - MARK.len() - 64;
+
+/// The SHA-256 of `bytes`, in hex.
+pub fn digest(bytes: &[u8]) -> String {
+    hex::encode(ring::digest::digest(&SHA256, bytes))
+}
+
+/// At most 255 bytes of text without control characters. Different inputs give different results.
+///
+/// Ordinary text is unchanged. Anything else becomes its readable start, `~sha256:` and the digest
+/// of the whole. So does text that contains that mark, or it could pose as another input's result.
+pub fn safe_text(bytes: &[u8]) -> String {
+    if bytes.len() <= MAX_BYTES
+        && let Ok(text) = str::from_utf8(bytes)
+        && !text.contains(char::is_control)
+        && !text.contains(MARK)
+    {
+        return text.to_owned();
+    }
+    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_BYTES)])
+        .replace(char::is_control, "\u{fffd}");
+    format!(
+        "{}{MARK}{}",
+        &start[..start.floor_char_boundary(MAX_PREFIX)],
+        digest(bytes)
+    )
+}

@@ -1,0 +1,107 @@
+//! The steps that verifiers share.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use subtle::ConstantTimeEq;
+
+use crate::{Headers, Key};
+
+/// Why a request is not taken to be the provider's. Never quotes a signature.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Rejection {
+    #[error("the {0} header is missing")]
+    MissingHeader(&'static str),
+    #[error("the {header} header {problem}")]
+    Malformed {
+        header: &'static str,
+        problem: &'static str,
+    },
+    #[error("signature matches no secret")]
+    NoMatch,
+    #[error("signature matches only an expired secret")]
+    Expired,
+    #[error("timestamp {0} s old")]
+    TooOld(u64),
+    #[error("timestamp {0} s in the future")]
+    TooNew(u64),
+}
+
+impl Rejection {
+    /// One of a few fixed words, for a metric label.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::MissingHeader(_) => "missing_header",
+            Self::Malformed { .. } => "malformed_header",
+            Self::NoMatch => "no_match",
+            Self::Expired => "expired_secret",
+            Self::TooOld(_) | Self::TooNew(_) => "stale_timestamp",
+        }
+    }
+}
+
+/// What a request is judged against.
+pub(crate) struct Check<'a> {
+    pub keys: &'a [Key],
+    pub now: Timestamp,
+    pub tolerance: Option<Duration>,
+}
+
+impl Check<'_> {
+    /// The index of the first active key that `signed`.
+    pub(crate) fn signer(&self, signed: impl Fn(&Key) -> bool) -> Result<usize, Rejection> {
+        let mut rejection = Rejection::NoMatch;
+        for (index, key) in self.keys.iter().enumerate().filter(|(_, key)| signed(key)) {
+            if key.is_active(self.now) {
+                return Ok(index);
+            }
+            rejection = Rejection::Expired;
+        }
+        Err(rejection)
+    }
+
+    pub(crate) fn not_too_old(&self, signed_at: i64) -> Result<(), Rejection> {
+        self.excess(self.now.as_second().saturating_sub(signed_at))
+            .map_err(Rejection::TooOld)
+    }
+
+    pub(crate) fn not_too_new(&self, signed_at: i64) -> Result<(), Rejection> {
+        self.excess(signed_at.saturating_sub(self.now.as_second()))
+            .map_err(Rejection::TooNew)
+    }
+
+    fn excess(&self, seconds: i64) -> Result<(), u64> {
+        match (u64::try_from(seconds), self.tolerance) {
+            (Ok(seconds), Some(tolerance)) if seconds > tolerance.as_secs() => Err(seconds),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn required<'a>(
+    headers: &'a Headers,
+    name: &'static str,
+) -> Result<&'a [u8], Rejection> {
+    headers.filled(name).ok_or(Rejection::MissingHeader(name))
+}
+
+pub(crate) fn unix_seconds(text: &[u8]) -> Option<i64> {
+    str::from_utf8(text).ok()?.parse().ok()
+}
+
+/// Compares in constant time.
+pub(crate) fn same(expected: &[u8], given: &[u8]) -> bool {
+    expected.ct_eq(given).into()
+}
+
+/// Whether any of `given` is the HMAC-SHA256 of `parts` in lower-case hex.
+pub(crate) fn any_hex_mac<'a>(
+    key: &Key,
+    parts: &[&[u8]],
+    given: impl IntoIterator<Item = &'a [u8]>,
+) -> bool {
+    let mut expected = [0; 64];
+    key.mac(parts)
+        .is_ok_and(|mac| hex::encode_to_slice(mac, &mut expected).is_ok())
+        && given.into_iter().any(|given| same(&expected, given))
+}
