@@ -1,1 +1,30 @@
 //! Hookwell's config file, secrets and expressions.
+//!
+//! Loading checks everything that the file itself holds. A [`Secret`] is read only when a service
+//! asks for it, so each service needs only its own.
+
+mod config;
+mod effect;
+mod error;
+mod expression;
+mod http_action;
+mod node;
+mod patterns;
+mod secret;
+mod services;
+mod source;
+mod units;
+mod warnings;
+
+pub use config::Config;
+pub use effect::{Action, Effect, Retry, Sql, SqlDatabase};
+pub use error::{Error, Place};
+pub use expression::{
+    EvalError, EventFields, Expression, Scope, SyntaxError, Template, UrlTemplate,
+};
+pub use http_action::{Header, Http, Sign};
+pub use patterns::Patterns;
+pub use secret::Secret;
+pub use services::{Admin, Broker, Database, Ingest, Listen, Processor};
+pub use source::{Source, SourceSecret};
+pub use warnings::Warning;

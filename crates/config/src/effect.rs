@@ -1,0 +1,176 @@
+//! `[effects.NAME]`: one business action, and which events cause it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::error::suggest;
+use crate::node::Node;
+use crate::services::postgres_url;
+use crate::{Error, Expression, Http, Patterns, Place, Secret, Source};
+
+#[derive(Clone, Debug)]
+pub struct Effect {
+    pub name: String,
+    /// Names of configured sources: at least one, and none twice.
+    pub sources: Vec<String>,
+    pub on: Patterns,
+    pub when: Option<Expression>,
+    pub once_per: Option<Expression>,
+    pub retry: Retry,
+    /// For one attempt.
+    pub timeout: Duration,
+    pub action: Action,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Http(Box<Http>),
+    Sql(Box<Sql>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Retry {
+    /// Counts the first.
+    pub attempts: u32,
+    pub initial: Duration,
+    /// At least `initial`.
+    pub max: Duration,
+    /// At least 1.
+    pub factor: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sql {
+    pub database: SqlDatabase,
+    pub statement: String,
+    /// For `$1`, `$2` and so on.
+    pub params: Vec<Expression>,
+}
+
+#[derive(Clone, Debug)]
+pub enum SqlDatabase {
+    /// Hookwell's own.
+    Ledger,
+    Url(Secret),
+}
+
+impl Effect {
+    pub(crate) fn read(
+        name: &str,
+        node: &Node<'_>,
+        sources: &BTreeMap<String, Source>,
+    ) -> Result<Self, Error> {
+        let name = node.check_name(name)?;
+        let [source, on, when, once_per, retry, timeout, http, sql] = node.fields([
+            "source", "on", "when", "once_per", "retry", "timeout", "http", "sql",
+        ])?;
+        let sources = read_sources(&source, sources)?;
+        let action =
+            match (http.is_set(), sql.is_set()) {
+                (true, false) => Action::Http(Box::new(Http::read(&http, &sources)?)),
+                (false, true) => Action::Sql(Box::new(Sql::read(&sql)?)),
+                (false, false) => return Err(node.error("needs an action: `http` or `sql`")),
+                (true, true) => return Err(sql.error(
+                    "an effect has one action, and this one also has `http`; make it two effects",
+                )),
+            };
+        Ok(Self {
+            name,
+            sources: sources.iter().map(|source| source.name.clone()).collect(),
+            on: Patterns::read(&on)?,
+            when: when.optional(Expression::read)?,
+            once_per: once_per.optional(read_key)?,
+            retry: Retry::read(&retry)?,
+            timeout: timeout.or(Duration::from_secs(30), |node| node.duration("1ms", "1h"))?,
+            action,
+            place: node.place(),
+        })
+    }
+}
+
+fn read_sources<'a>(
+    node: &Node<'_>,
+    known: &'a BTreeMap<String, Source>,
+) -> Result<Vec<&'a Source>, Error> {
+    let names: Vec<_> = known.keys().map(String::as_str).collect();
+    let mut sources = node.list(|item| {
+        item.parse(|name| {
+            known.get(name).ok_or_else(|| {
+                format!(
+                    "unknown source `{}`; {}",
+                    name.escape_debug(),
+                    suggest(name, &names)
+                )
+            })
+        })
+    })?;
+    if sources.is_empty() {
+        return Err(node.error("needs the name of a source, or a list of them"));
+    }
+    sources.sort_by_key(|source| &source.name);
+    sources.dedup_by_key(|source| &source.name);
+    Ok(sources)
+}
+
+fn read_key(node: &Node<'_>) -> Result<Expression, Error> {
+    if node.value.is_some_and(|value| value.is_array()) {
+        return Err(
+            node.error(r#"write the list inside one expression: "[object.customer, object.id]""#)
+        );
+    }
+    Expression::read(node)
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self {
+            attempts: 20,
+            initial: Duration::from_secs(5),
+            max: Duration::from_secs(8 * 3600),
+            factor: 2.0,
+        }
+    }
+}
+
+impl Retry {
+    fn read(node: &Node<'_>) -> Result<Self, Error> {
+        let [attempts, initial, max, factor] =
+            node.fields(["attempts", "initial", "max", "factor"])?;
+        let default = Self::default();
+        let delay = |node: &Node<'_>| node.duration("1ms", "30d");
+        // A default gives way to the bound that is written.
+        let (initial, max) = match (initial.optional(delay)?, max.optional(delay)?) {
+            (Some(first), Some(last)) if last < first => {
+                return Err(max.error("must be at least `initial`"));
+            }
+            (Some(first), last) => (first, last.unwrap_or(default.max.max(first))),
+            (None, Some(last)) => (default.initial.min(last), last),
+            (None, None) => (default.initial, default.max),
+        };
+        Ok(Self {
+            attempts: attempts.or(default.attempts, |node| node.integer(1..=1_000_000))?,
+            initial,
+            max,
+            factor: factor.or(default.factor, |node| node.number(1.0..=100.0))?,
+        })
+    }
+}
+
+impl Sql {
+    fn read(node: &Node<'_>) -> Result<Self, Error> {
+        let [database, statement, params] = node.fields(["database", "statement", "params"])?;
+        let database = match database.as_str() {
+            Some("ledger") => SqlDatabase::Ledger,
+            None if !database.is_set() => return Err(database.expected(r#""ledger" or a URL"#)),
+            _ => SqlDatabase::Url(Secret::read(&database)?.check(|url| {
+                postgres_url(url).map_err(|cause| format!(r#"{cause}, or "ledger""#))
+            })?),
+        };
+        Ok(Self {
+            database,
+            statement: statement.text()?.to_owned(),
+            params: params.list(Expression::read)?,
+        })
+    }
+}

@@ -1,0 +1,218 @@
+//! What an expression sees of one event.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use hookwell_providers::{Headers, Provider, Unreadable, digest};
+use minijinja::value::{Enumerator, Object};
+use minijinja::{ErrorKind, Value};
+use serde_json::Value as JsonValue;
+
+use super::EvalError;
+use super::json::Json;
+
+pub(super) const VARIABLES: &[&str] = &["event", "headers", "payload", "object"];
+pub(super) const EVENT_FIELDS: &[&str] = &[
+    "id",
+    "type",
+    "source",
+    "object_id",
+    "account",
+    "time",
+    "origin",
+    "digest",
+];
+
+/// The fields of `event`, less `digest`, which comes from the body.
+#[derive(Clone, Debug, Default)]
+pub struct EventFields {
+    pub id: String,
+    pub r#type: String,
+    pub source: String,
+    pub object_id: Option<String>,
+    pub account: Option<String>,
+    /// The provider's time, in RFC 3339.
+    pub time: Option<String>,
+    /// `webhook` or `reconciliation`.
+    pub origin: String,
+}
+
+/// One event, for any number of expressions. Cheap to clone.
+///
+/// The body is parsed at most once, and only if something asks for `payload` or `object`.
+#[derive(Clone, Debug)]
+pub struct Scope(Arc<Variables>);
+
+#[derive(Debug)]
+struct Variables {
+    event: Arc<EventVariable>,
+    headers: Arc<HeadersVariable>,
+    provider: Provider,
+    parsed: OnceLock<Result<Parsed, Unreadable>>,
+}
+
+struct Parsed {
+    payload: Arc<JsonValue>,
+    object_pointer: &'static str,
+}
+
+struct EventVariable {
+    fields: EventFields,
+    body: Bytes,
+    digest: OnceLock<String>,
+}
+
+#[derive(Debug)]
+struct HeadersVariable(Headers);
+
+impl Scope {
+    pub fn new(event: EventFields, headers: Headers, provider: Provider, body: Bytes) -> Self {
+        Self(Arc::new(Variables {
+            event: Arc::new(EventVariable {
+                fields: event,
+                body,
+                digest: OnceLock::new(),
+            }),
+            headers: Arc::new(HeadersVariable(headers)),
+            provider,
+            parsed: OnceLock::new(),
+        }))
+    }
+
+    pub fn event(&self) -> &EventFields {
+        &self.0.event.fields
+    }
+
+    pub fn headers(&self) -> &Headers {
+        &self.0.headers.0
+    }
+
+    /// The bytes as received, even after [`with_object`](Self::with_object).
+    pub fn body(&self) -> &Bytes {
+        &self.0.event.body
+    }
+
+    pub fn payload(&self) -> Result<&JsonValue, EvalError> {
+        Ok(&self.0.parsed()?.payload)
+    }
+
+    /// The event's object, if the payload has one.
+    pub fn object(&self) -> Result<Option<&JsonValue>, EvalError> {
+        let parsed = self.0.parsed()?;
+        Ok(parsed.payload.pointer(parsed.object_pointer))
+    }
+
+    /// A copy whose payload has `current` in the old object's place.
+    pub fn with_object(&self, current: JsonValue) -> Result<Self, EvalError> {
+        let Parsed {
+            payload,
+            object_pointer,
+        } = self.0.parsed()?;
+        let mut payload = JsonValue::clone(payload);
+        *payload
+            .pointer_mut(object_pointer)
+            .ok_or(EvalError::NoObject)? = current;
+        Ok(Self(Arc::new(Variables {
+            event: Arc::clone(&self.0.event),
+            headers: Arc::clone(&self.0.headers),
+            provider: self.0.provider,
+            parsed: OnceLock::from(Ok(Parsed {
+                payload: Arc::new(payload),
+                object_pointer,
+            })),
+        })))
+    }
+
+    pub(super) fn variables(&self) -> Value {
+        Value::from_dyn_object(Arc::clone(&self.0))
+    }
+}
+
+impl Variables {
+    fn parsed(&self) -> Result<&Parsed, Unreadable> {
+        let parse = || {
+            let payload = self.provider.payload(&self.headers.0, &self.event.body)?;
+            let object_pointer = self.provider.object_pointer(&self.headers.0, &payload);
+            Ok(Parsed {
+                payload: Arc::new(payload),
+                object_pointer,
+            })
+        };
+        self.parsed
+            .get_or_init(parse)
+            .as_ref()
+            .map_err(Clone::clone)
+    }
+}
+
+impl Object for Variables {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.get_value_by_str(key.as_str()?)
+    }
+
+    fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<Value> {
+        match name {
+            "event" => Some(Value::from_dyn_object(Arc::clone(&self.event))),
+            "headers" => Some(Value::from_dyn_object(Arc::clone(&self.headers))),
+            "payload" | "object" => match self.parsed() {
+                Ok(parsed) if name == "object" => Json::at(&parsed.payload, parsed.object_pointer),
+                Ok(parsed) => Json::at(&parsed.payload, ""),
+                // An error, not undefined, so that `default` and `is defined` cannot hide it.
+                Err(cause) => Some(
+                    minijinja::Error::from(ErrorKind::InvalidOperation)
+                        .with_source(cause)
+                        .into(),
+                ),
+            },
+            _ => None,
+        }
+    }
+}
+
+impl Object for EventVariable {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let fields = &self.fields;
+        let text = match key.as_str()? {
+            "id" => Some(&fields.id),
+            "type" => Some(&fields.r#type),
+            "source" => Some(&fields.source),
+            "object_id" => fields.object_id.as_ref(),
+            "account" => fields.account.as_ref(),
+            "time" => fields.time.as_ref(),
+            "origin" => Some(&fields.origin),
+            "digest" => Some(self.digest.get_or_init(|| digest(&self.body))),
+            _ => return None,
+        };
+        Some(Value::from(text.map(String::as_str)))
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Str(EVENT_FIELDS)
+    }
+}
+
+impl Object for HeadersVariable {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        Some(Value::from(
+            String::from_utf8_lossy(self.0.get(key.as_str()?)?).into_owned(),
+        ))
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        let names = std::collections::BTreeSet::from_iter(self.0.iter().map(|(name, _)| name));
+        Enumerator::Values(names.into_iter().map(Value::from).collect())
+    }
+}
+
+impl fmt::Debug for Parsed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Parsed")
+    }
+}
+
+impl fmt::Debug for EventVariable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.fields.fmt(f)
+    }
+}

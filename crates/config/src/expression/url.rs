@@ -1,0 +1,102 @@
+//! URLs with `{{ expressions }}` in the path or query.
+
+use std::fmt;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use url::{Host, Url};
+
+use super::{EvalError, Scope, SyntaxError, Template};
+
+/// All but RFC 3986's unreserved characters.
+const ENCODED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
+/// A destination's URL. An event can choose neither its host nor a path outside the written one.
+///
+/// `Debug` shows only the origin, as the rest may be a credential.
+#[derive(Clone)]
+pub struct UrlTemplate {
+    template: Template,
+    /// What comes before the first expression.
+    start: Url,
+}
+
+impl UrlTemplate {
+    pub fn compile(source: &str) -> Result<Self, SyntaxError> {
+        let template = Template::compile(source.trim())?;
+        let invalid = |cause: &str| SyntaxError(cause.to_owned());
+        let after_scheme = match template.start.split_once("://") {
+            Some((scheme, rest)) if matches!(&*scheme.to_ascii_lowercase(), "http" | "https") => {
+                rest
+            }
+            _ => {
+                return Err(invalid(
+                    "expected a URL that starts with http:// or https://",
+                ));
+            }
+        };
+        if !template.rest.is_empty()
+            && !after_scheme
+                .trim_start_matches(['/', '\\'])
+                .contains(['/', '?'])
+        {
+            return Err(invalid(
+                "an expression may be in the path or the query, but not the host or the port",
+            ));
+        }
+        let start = Url::parse(&template.start)
+            .map_err(|cause| SyntaxError(format!("invalid URL: {cause}")))?;
+        Ok(Self { template, start })
+    }
+
+    /// The scheme, host and port, which are safe to log.
+    pub fn origin(&self) -> String {
+        self.start.origin().ascii_serialization()
+    }
+
+    pub fn render(&self, scope: &Scope) -> Result<Url, EvalError> {
+        if self.template.rest.is_empty() {
+            return Ok(self.start.clone());
+        }
+        let mut url = self.template.start.clone();
+        for (expression, text) in &self.template.rest {
+            let value = expression.eval_text(scope)?;
+            // `/users/` is not some user: it is all of them.
+            if value.is_empty() && !url.contains('?') {
+                return Err(expression.unfit("an empty string", "a URL's path needs a value"));
+            }
+            url.extend(utf8_percent_encode(&value, ENCODED));
+            url.push_str(text);
+        }
+        // Encoding does not help here: parsers take `%2E%2E` for `..` too.
+        let path = url.split(['?', '#']).next().unwrap_or_default();
+        let climbs = |segment| {
+            matches!(
+                &*percent_decode_str(segment).decode_utf8_lossy(),
+                "." | ".."
+            )
+        };
+        if path.split(['/', '\\']).any(climbs) {
+            return Err(EvalError::UnsafeUrl);
+        }
+        Url::parse(&url).map_err(|_| EvalError::UnsafeUrl)
+    }
+
+    pub(crate) fn is_plain_and_remote(&self) -> bool {
+        let local = match self.start.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            host => host == Some(Host::Domain("localhost")),
+        };
+        self.start.scheme() == "http" && !local
+    }
+}
+
+impl fmt::Debug for UrlTemplate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("UrlTemplate").field(&self.origin()).finish()
+    }
+}

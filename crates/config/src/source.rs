@@ -1,0 +1,131 @@
+//! `[sources.NAME]`: one provider endpoint.
+
+use std::time::Duration;
+
+use hookwell_providers::{Key, KeyOptions, Provider};
+use jiff::Timestamp;
+use toml::de::DeValue;
+
+use crate::error::suggest;
+use crate::node::Node;
+use crate::{Error, Patterns, Place, Secret};
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub name: String,
+    pub provider: Provider,
+    /// At least one.
+    pub secrets: Vec<SourceSecret>,
+    pub key_options: KeyOptions,
+    pub types: Patterns,
+    /// `None` where no timestamp is checked.
+    pub tolerance: Option<Duration>,
+    pub max_body: usize,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug)]
+pub struct SourceSecret {
+    pub secret: Secret,
+    pub until: Option<Timestamp>,
+}
+
+impl Source {
+    /// Reads the secrets and prepares them, in the file's order. Each key knows its `until`.
+    pub fn keys(&self) -> Result<Vec<Key>, Error> {
+        self.secrets.iter().map(|entry| self.key(entry)).collect()
+    }
+
+    /// Reads and prepares one of the secrets.
+    pub fn key(&self, entry: &SourceSecret) -> Result<Key, Error> {
+        let key = entry
+            .secret
+            .parse(|secret| self.provider.key(secret, &self.key_options))?;
+        Ok(key.until(entry.until))
+    }
+
+    pub(crate) fn read(name: &str, node: &Node<'_>) -> Result<Self, Error> {
+        let name = node.check_name(name)?;
+        let [provider, secrets, endpoint_id, types, tolerance, max_body] = node.fields([
+            "provider",
+            "secrets",
+            "endpoint_id",
+            "types",
+            "tolerance",
+            "max_body",
+        ])?;
+        let provider = provider.parse(find_provider)?;
+        let defaults = provider.defaults();
+        if endpoint_id.is_set() && provider != Provider::STANDARD {
+            return Err(endpoint_id.error("only the `standard` provider has an endpoint id"));
+        }
+        if tolerance.is_set() && defaults.tolerance.is_none() {
+            return Err(tolerance.error(format!("{} signs no timestamp to check", provider.name())));
+        }
+        let source = Self {
+            name,
+            provider,
+            secrets: secrets.list(SourceSecret::read)?,
+            key_options: KeyOptions {
+                endpoint_id: endpoint_id.optional(read_endpoint_id)?,
+            },
+            types: Patterns::read(&types)?,
+            tolerance: tolerance
+                .optional(|node| node.duration("1s", "3650d"))?
+                .or(defaults.tolerance),
+            max_body: max_body.or(defaults.max_body, |node| node.size("1B", "512MiB"))?,
+            place: node.place(),
+        };
+        if source.secrets.is_empty() {
+            return Err(
+                secrets.error(r#"needs at least one secret, such as [{ env = "WEBHOOK_SECRET" }]"#)
+            );
+        }
+        for entry in source
+            .secrets
+            .iter()
+            .filter(|entry| entry.secret.is_literal())
+        {
+            source.key(entry)?;
+        }
+        Ok(source)
+    }
+}
+
+impl SourceSecret {
+    fn read(node: &Node<'_>) -> Result<Self, Error> {
+        if node.value.is_some_and(DeValue::is_table) {
+            node.fields(["env", "file", "value", "until"])?;
+        }
+        Ok(Self {
+            secret: Secret::read_among_other_keys(node)?,
+            until: node.get("until").optional(read_time)?,
+        })
+    }
+}
+
+fn find_provider(name: &str) -> Result<Provider, String> {
+    Provider::find(name).ok_or_else(|| {
+        let names: Vec<_> = Provider::ALL
+            .iter()
+            .map(|provider| provider.name())
+            .collect();
+        format!("unknown provider; {}", suggest(name, &names))
+    })
+}
+
+fn read_endpoint_id(node: &Node<'_>) -> Result<String, Error> {
+    match node.text()? {
+        id if id.contains('.') => Err(node.error("an endpoint id has no `.`")),
+        id => Ok(id.to_owned()),
+    }
+}
+
+fn read_time(node: &Node<'_>) -> Result<Timestamp, Error> {
+    let text = match node.value {
+        Some(DeValue::Datetime(time)) => time.to_string(),
+        _ => node.as_str().unwrap_or_default().to_owned(),
+    };
+    text.parse()
+        .map_err(|_| node.error("expected a time with its offset, such as 2027-01-31T00:00:00Z"))
+}
