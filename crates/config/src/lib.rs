@@ -28,3 +28,6 @@ pub use secret::Secret;
 pub use services::{Admin, Broker, Database, Ingest, Listen, Processor};
 pub use source::{Source, SourceSecret};
 pub use warnings::Warning;
+
+#[cfg(test)]
+mod tests;

@@ -19,7 +19,10 @@ const HOP_BY_HOP: &[&str] = &[
 
 /// Parts of names that mark a credential or a signature, whichever provider or proxy added it.
 const SENSITIVE: &[&str] = &[
-    "-key",
+    "access-key",
+    "api-key",
+    "functions-key",
+    "subscription-key",
     "apikey",
     "auth",
     "cookie",
@@ -84,9 +87,7 @@ impl Headers {
                 .split(|&byte| byte == b',')
                 .any(|listed| listed.trim_ascii().eq_ignore_ascii_case(name.as_bytes()))
         };
-        let sensitive = |name: &str| {
-            name != "idempotency-key" && SENSITIVE.iter().any(|part| name.contains(part))
-        };
+        let sensitive = |name: &str| SENSITIVE.iter().any(|part| name.contains(part));
         self.0.retain(|(name, _)| {
             !(Self::is_hop_by_hop(name) || per_connection(name) || sensitive(name))
         });

@@ -29,3 +29,6 @@ pub use samples::Sample;
 pub use scheme::Defaults;
 pub use text::{digest, safe_text};
 pub use verify::Rejection;
+
+#[cfg(test)]
+mod tests;

@@ -29,6 +29,7 @@ pub(super) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
         "none" => tests::is_none, "true" => tests::is_true, "false" => tests::is_false,
         "boolean" => tests::is_boolean, "number" => tests::is_number, "integer" => tests::is_integer,
         "string" => tests::is_string, "sequence" => tests::is_sequence, "mapping" => tests::is_mapping,
+        "eq" => tests::is_eq, "ne" => tests::is_ne, "in" => tests::is_in,
     );
     engine
 });

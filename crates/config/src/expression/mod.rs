@@ -6,6 +6,8 @@ mod json;
 mod lint;
 mod scope;
 mod template;
+#[cfg(test)]
+mod tests;
 mod url;
 
 use std::fmt;
