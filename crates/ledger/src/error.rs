@@ -43,6 +43,11 @@ impl Error {
         })
     }
 
+    /// Not an outage: the same request would be refused again.
+    pub fn is_final(&self) -> bool {
+        self.is_data() || matches!(self, Self::RenameOntoExisting(..) | Self::SameEffect(..))
+    }
+
     /// The server's own words, which may quote values and so belong in the ledger, not in a log.
     pub fn server_message(&self) -> Option<&str> {
         match self {

@@ -1,0 +1,107 @@
+//! HTTP effects: sends the request, and judges the answer.
+
+use std::time::{Duration, SystemTime};
+
+use hookwell_config::Config;
+use hookwell_ledger::{Attempt, Fault};
+use reqwest::header::RETRY_AFTER;
+use reqwest::{Client, Response};
+use tokio::time::{Instant, timeout_at};
+
+use super::http_request::Blueprint;
+use super::{Ended, Job};
+use crate::retry::parse_retry_after;
+use crate::{Error, client};
+
+const EXCERPT_BYTES: usize = 512;
+/// The status has already decided the attempt. The body is read only for the excerpt and to keep the connection.
+const DRAIN_BYTES: usize = 64 * 1024;
+const DRAIN_TIME: Duration = Duration::from_secs(1);
+
+pub(crate) struct Http {
+    client: Client,
+    blueprint: Blueprint,
+    success_on: Vec<u16>,
+    give_up_on: Vec<u16>,
+}
+
+impl Http {
+    pub fn new(
+        effect: &hookwell_config::Effect,
+        http: &hookwell_config::Http,
+        config: &Config,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            client: client::new(http.ca_file.as_deref())
+                .map_err(|cause| Error::effect(&effect.name, cause))?,
+            blueprint: Blueprint::new(effect, http, config)?,
+            success_on: http.success_on.clone(),
+            give_up_on: http.give_up_on.clone(),
+        })
+    }
+
+    pub async fn perform(&self, job: &Job<'_>, attempt: &mut Attempt) -> Result<Ended, Ended> {
+        let request = self.blueprint.build(job).map_err(Ended::gave_up)?;
+        let response = match timeout_at(job.deadline, self.client.execute(request)).await {
+            Ok(Ok(response)) => response,
+            Ok(Err(error)) if error.is_connect() => {
+                return Err(Ended::error(Fault::new(
+                    "cannot connect",
+                    client::cause(error),
+                )));
+            }
+            Ok(Err(error)) => {
+                return Err(Ended::unknown(Fault::new(
+                    "connection lost",
+                    client::cause(error),
+                )));
+            }
+            Err(_) => {
+                return Err(Ended::unknown(Fault::new(
+                    "timeout",
+                    "no answer within the effect's timeout",
+                )));
+            }
+        };
+        let status = response.status();
+        let header = |name: &str| {
+            response
+                .headers()
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+        };
+        let retry_after = header(RETRY_AFTER.as_str())
+            .and_then(|value| parse_retry_after(value, SystemTime::now()));
+        if let Some(release) = header("hookwell-release") {
+            attempt.release = Some(release.to_owned());
+        }
+        attempt.status = Some(status.as_u16());
+        attempt.response = excerpt(response, job.deadline.min(Instant::now() + DRAIN_TIME)).await;
+
+        if status.is_success() || self.success_on.contains(&status.as_u16()) {
+            return Ok(Ended::processed());
+        }
+        let fault = Fault::new(
+            format!("HTTP {}", status.as_u16()),
+            format!("HTTP {status}"),
+        );
+        if self.give_up_on.contains(&status.as_u16()) {
+            return Err(Ended::gave_up(fault));
+        }
+        Err(Ended {
+            retry_after,
+            ..Ended::error(fault)
+        })
+    }
+}
+
+async fn excerpt(mut response: Response, deadline: Instant) -> Option<String> {
+    let (mut start, mut read) = (Vec::new(), 0);
+    while read < DRAIN_BYTES
+        && let Ok(Ok(Some(chunk))) = timeout_at(deadline, response.chunk()).await
+    {
+        read += chunk.len();
+        start.extend(chunk.iter().take(EXCERPT_BYTES - start.len()));
+    }
+    (!start.is_empty()).then(|| String::from_utf8_lossy(&start).into_owned())
+}

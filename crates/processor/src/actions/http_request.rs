@@ -1,0 +1,199 @@
+//! Builds the request of an HTTP effect's attempt.
+
+use bytes::Bytes;
+use hookwell_config::{Config, Expression, Header, Sign, Template, UrlTemplate};
+use hookwell_ledger::Fault;
+use hookwell_providers::{Key, Provider};
+use jiff::Timestamp;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Method, Request};
+
+use super::Job;
+use crate::Error;
+use crate::route::in_setting;
+
+/// What a header cannot carry, and the escape itself, so that distinct ids stay distinct.
+const NOT_IN_HEADERS: &AsciiSet = &CONTROLS.add(b'%');
+
+pub(super) struct Blueprint {
+    method: Method,
+    url: UrlTemplate,
+    body: Option<Expression>,
+    secret_headers: HeaderMap,
+    templates: Vec<(HeaderName, Template)>,
+    /// For each source's provider, who signs and with what.
+    signers: Vec<(Provider, (Provider, Key))>,
+    as_provider: bool,
+}
+
+impl Blueprint {
+    pub fn new(
+        effect: &hookwell_config::Effect,
+        http: &hookwell_config::Http,
+        config: &Config,
+    ) -> Result<Self, Error> {
+        let (mut secret_headers, mut templates) = (HeaderMap::new(), Vec::new());
+        let mut add_secret = |name: HeaderName, value: String| {
+            let unfit = |_| {
+                Error::effect(
+                    &effect.name,
+                    format!("the value of header {name} holds a control character"),
+                )
+            };
+            let mut value = HeaderValue::try_from(value).map_err(unfit)?;
+            value.set_sensitive(true);
+            secret_headers.insert(name, value);
+            Ok::<_, Error>(())
+        };
+        if let Some(bearer) = &http.bearer {
+            add_secret(AUTHORIZATION, format!("Bearer {}", bearer.resolve()?))?;
+        }
+        for (name, header) in &http.headers {
+            match header {
+                Header::Secret(secret) => add_secret(name.clone(), secret.resolve()?)?,
+                Header::Template(template) => templates.push((name.clone(), template.clone())),
+            }
+        }
+        let mut signers = Vec::new();
+        for source in effect
+            .sources
+            .iter()
+            .filter_map(|name| config.sources.get(name))
+        {
+            signers.extend(
+                http.signer(source.provider)?
+                    .map(|signer| (source.provider, signer)),
+            );
+        }
+        let (method, url, body) = (http.method.clone(), http.url_template()?, http.body.clone());
+        Ok(Self {
+            method,
+            url,
+            body,
+            secret_headers,
+            templates,
+            signers,
+            as_provider: http.sign == Sign::Provider,
+        })
+    }
+
+    pub fn build(&self, job: &Job<'_>) -> Result<Request, Fault> {
+        let mut request = Request::new(
+            self.method.clone(),
+            self.url
+                .render(&job.scope)
+                .map_err(in_setting("http.url"))?,
+        );
+        let (body, content_type) = self.body(job)?;
+        let mut headers = describe(job);
+        headers.extend(content_type.map(|value| (CONTENT_TYPE, value)));
+        headers.extend(self.secret_headers.clone());
+        for (name, template) in &self.templates {
+            let value = template
+                .render(&job.scope)
+                .map_err(in_setting("http.headers"))?;
+            set(&mut headers, name.as_str(), value.as_bytes());
+        }
+        *request.headers_mut() = headers;
+        self.sign(job, &mut request, &body)?;
+        *request.body_mut() = Some(body.into());
+        Ok(request)
+    }
+
+    fn body(&self, job: &Job<'_>) -> Result<(Bytes, Option<HeaderValue>), Fault> {
+        if let Some(body) = &self.body {
+            let value = body
+                .eval_json(&job.scope)
+                .map_err(in_setting("http.body"))?;
+            return Ok((
+                value.to_string().into(),
+                Some(HeaderValue::from_static("application/json")),
+            ));
+        }
+        let content_type = job
+            .scope
+            .headers()
+            .get("content-type")
+            .and_then(|value| HeaderValue::from_bytes(value).ok());
+        Ok((job.scope.body().clone(), content_type))
+    }
+
+    /// Signs afresh, so that time spent in a queue never makes the timestamp stale.
+    fn sign(&self, job: &Job<'_>, request: &mut Request, body: &[u8]) -> Result<(), Fault> {
+        let Some((_, (signer, key))) = self
+            .signers
+            .iter()
+            .find(|(source, _)| *source == job.provider)
+        else {
+            return Ok(());
+        };
+        let id = if self.as_provider {
+            &job.scope.event().id
+        } else {
+            &job.run.idempotency_key
+        };
+        let headers = request
+            .headers()
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_bytes()))
+            .collect();
+        let (url, query) = request
+            .url()
+            .as_str()
+            .split_once('?')
+            .unwrap_or((request.url().as_str(), ""));
+        let unsigned = hookwell_providers::Request {
+            method: self.method.as_str(),
+            url: Some(url),
+            query,
+            headers: &headers,
+            body,
+        };
+        let signature = signer
+            .sign(key, &unsigned, id, Timestamp::now())
+            .map_err(|error| Fault::new("cannot sign", error))?;
+        for (name, value) in signature.iter() {
+            set(request.headers_mut(), name, value);
+        }
+        Ok(())
+    }
+}
+
+/// The provider's descriptive headers, and Hookwell's own.
+fn describe(job: &Job<'_>) -> HeaderMap {
+    let mut headers = HeaderMap::with_capacity(16);
+    for (name, value) in job
+        .scope
+        .headers()
+        .iter()
+        .filter(|(name, _)| job.provider.forwards(name))
+    {
+        set(&mut headers, name, value);
+    }
+    let event = job.scope.event();
+    for (name, value) in [
+        ("idempotency-key", job.run.idempotency_key.as_str()),
+        ("hookwell-source", &event.source),
+        ("hookwell-event-id", &event.id),
+        ("hookwell-event-type", &event.r#type),
+        ("hookwell-attempt", &job.run.attempt.to_string()),
+        ("traceparent", &job.trace.to_string()),
+    ] {
+        set(
+            &mut headers,
+            name,
+            utf8_percent_encode(value, NOT_IN_HEADERS)
+                .to_string()
+                .as_bytes(),
+        );
+    }
+    headers
+}
+
+/// Names and values here were once valid headers, or were made fit.
+fn set(headers: &mut HeaderMap, name: &str, value: &[u8]) {
+    if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::from_bytes(value)) {
+        headers.insert(name, value);
+    }
+}

@@ -1,0 +1,72 @@
+//! SQL effects: one statement, with bound parameters.
+
+use hookwell_config::{Config, Expression, SqlDatabase};
+use hookwell_ledger::{Attempt, Ledger, Param, Pool, Target, Work};
+
+use super::transaction::{self, Writes};
+use super::{Ended, Job};
+use crate::Error;
+use crate::route::in_setting;
+
+pub(crate) struct Sql {
+    target: Target,
+    statement: String,
+    params: Vec<Expression>,
+}
+
+impl Sql {
+    /// Each effect has its own pool, so that a slow statement starves neither the ledger nor another effect.
+    pub fn new(
+        sql: &hookwell_config::Sql,
+        connections: usize,
+        config: &Config,
+        ledger: &Ledger,
+    ) -> Result<Self, Error> {
+        let target = match &sql.database {
+            SqlDatabase::Ledger => Target::beside(
+                ledger,
+                Pool::new(&config.database.url.resolve()?, connections)?,
+            ),
+            SqlDatabase::Url(url) => Target::elsewhere(Pool::new(&url.resolve()?, connections)?),
+        };
+        Ok(Self {
+            target,
+            statement: sql.statement.clone(),
+            params: sql.params.clone(),
+        })
+    }
+
+    pub async fn perform(&self, job: &Job<'_>, attempt: &Attempt) -> Result<Ended, Ended> {
+        let params = self
+            .params
+            .iter()
+            .map(|param| param.eval_json(&job.scope).map(Param));
+        let params = params
+            .collect::<Result<_, _>>()
+            .map_err(in_setting("sql.params"))
+            .map_err(Ended::gave_up)?;
+        transaction::commit(
+            &self.target,
+            job,
+            attempt,
+            Statement {
+                text: &self.statement,
+                params,
+            },
+        )
+        .await
+    }
+}
+
+struct Statement<'a> {
+    text: &'a str,
+    params: Vec<Param>,
+}
+
+impl Writes for Statement<'_> {
+    async fn write(&self, work: &Work<'_>) -> Result<(), Ended> {
+        work.execute(self.text, &self.params)
+            .await
+            .map_err(transaction::refused)
+    }
+}

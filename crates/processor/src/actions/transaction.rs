@@ -1,0 +1,71 @@
+//! Runs an effect's writes in the transaction that also proves its run done.
+
+use hookwell_ledger::{Attempt, Commit, Error, Fault, Target, Work};
+use tokio::time::{Instant, timeout_at};
+
+use super::{Ended, Job};
+
+/// What an effect writes.
+pub(super) trait Writes: Sync {
+    fn write(&self, work: &Work<'_>) -> impl Future<Output = Result<(), Ended>> + Send;
+}
+
+pub(super) async fn commit(
+    target: &Target,
+    job: &Job<'_>,
+    attempt: &Attempt,
+    writes: impl Writes,
+) -> Result<Ended, Ended> {
+    let late = || {
+        Fault::new(
+            "timeout",
+            "the transaction did not finish within the effect's timeout",
+        )
+    };
+    let mut session = timeout_at(job.deadline, target.session())
+        .await
+        .map_err(|_| Ended::error(late()))?
+        .map_err(refused)?;
+    let written = timeout_at(job.deadline, async {
+        let Some(work) = session
+            .begin(job.run, job.deadline - Instant::now())
+            .await
+            .map_err(refused)?
+        else {
+            return Ok(Ended::processed());
+        };
+        writes.write(&work).await?;
+        match work.commit(attempt).await {
+            Ok(Commit::Marked) => Ok(Ended::processed()),
+            Ok(Commit::Recorded) => Ok(Ended::recorded()),
+            Ok(Commit::TakenOver) => Err(Ended {
+                recorded: true,
+                ..Ended::error(Fault::new("lease expired", "the lease was taken over"))
+            }),
+            // Without a word from the server, the commit may have gone through.
+            Err(error) if error.code().is_none() => Err(Ended::unknown(fault(&error))),
+            Err(error) => Err(refused(error)),
+        }
+    });
+    let ended = written.await.map_err(|_| Ended::unknown(late()))??;
+    session.release();
+    Ok(ended)
+}
+
+/// Class 22 is data that will never fit. A broken constraint may hold once another event has had its effect.
+pub(super) fn refused(error: Error) -> Ended {
+    match error.code() {
+        Some(code) if code.starts_with("22") => Ended::gave_up(fault(&error)),
+        _ => Ended::error(fault(&error)),
+    }
+}
+
+fn fault(error: &Error) -> Fault {
+    match (error.code(), error.server_message()) {
+        (Some(code), Some(message)) => Fault::new(
+            format!("SQLSTATE {code}"),
+            format!("{message} (SQLSTATE {code})"),
+        ),
+        _ => Fault::new("database unavailable", error),
+    }
+}

@@ -1,0 +1,29 @@
+//! Why a processor cannot start.
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(transparent)]
+    Config(#[from] hookwell_config::Error),
+    #[error(transparent)]
+    Broker(#[from] hookwell_broker::SettingsError),
+    #[error(transparent)]
+    Ledger(#[from] hookwell_ledger::Error),
+    #[error(transparent)]
+    Telemetry(#[from] hookwell_telemetry::Error),
+    #[error("effect `{effect}`: {cause}")]
+    Effect { effect: String, cause: String },
+    #[error("the admin port: {0}")]
+    Admin(#[source] std::io::Error),
+    #[error("a task ended unexpectedly: {0}")]
+    Task(#[from] tokio::task::JoinError),
+}
+
+impl Error {
+    pub(crate) fn effect(effect: &str, cause: impl ToString) -> Self {
+        Self::Effect {
+            effect: effect.to_owned(),
+            cause: cause.to_string(),
+        }
+    }
+}

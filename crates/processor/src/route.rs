@@ -1,0 +1,159 @@
+//! Decides which runs an event causes.
+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hookwell_config::{EvalError, EventFields, Scope, Source};
+use hookwell_ledger::{
+    Content, EffectId, EventFacts, Fault, Hash, NewEvent, NewRun, Routed, RunKey,
+};
+use hookwell_providers::Provider;
+
+use crate::effect::Effect;
+
+pub(crate) struct Router {
+    sources: BTreeMap<String, Source>,
+    effects: Vec<Arc<Effect>>,
+    considered: Vec<EffectId>,
+}
+
+/// Why an effect does not want an event.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pass {
+    OtherEvents,
+    WhenIsFalse,
+}
+
+impl Router {
+    pub fn new(sources: BTreeMap<String, Source>, effects: Vec<Arc<Effect>>) -> Self {
+        let considered = effects.iter().map(|effect| effect.registered.id).collect();
+        Self {
+            sources,
+            effects,
+            considered,
+        }
+    }
+
+    pub fn considered(&self) -> &[EffectId] {
+        &self.considered
+    }
+
+    pub fn provider(&self, source: &str) -> Result<Provider, Fault> {
+        let unknown = || {
+            Fault::new(
+                "unknown source",
+                format!("source `{source}` is not in this processor's config"),
+            )
+        };
+        self.sources
+            .get(source)
+            .map(|source| source.provider)
+            .ok_or_else(unknown)
+    }
+
+    /// Gives the event its runs, or the reason why it has none.
+    pub fn route_new(&self, event: &mut NewEvent) {
+        let provider = match self.provider(&event.facts.source) {
+            Ok(provider) => provider,
+            Err(fault) => {
+                return (event.unknown_source, event.reason) = (true, Some(fault.message));
+            }
+        };
+        let scope = LazyCell::new(|| scope(provider, &event.facts, &event.content));
+        let mut filtered = Vec::new();
+        for effect in &self.effects {
+            match decide(effect, &event.facts, || &scope) {
+                Ok(Ok(run)) => event.runs.push(Routed::run(effect.registered.id, run)),
+                Ok(Err(Pass::WhenIsFalse)) => filtered.push(&*effect.name),
+                Ok(Err(Pass::OtherEvents)) => {}
+                Err(fault) => event.runs.push(Routed::placeholder(
+                    effect.registered.id,
+                    &event.facts,
+                    fault,
+                )),
+            }
+        }
+        event.reason = event.runs.is_empty().then(|| reason(&filtered));
+    }
+
+    /// Routes a stored event for one effect: its run, or the reason why it has none.
+    pub fn route_again(
+        &self,
+        effect: &Effect,
+        event: &EventFacts,
+        content: &Content,
+    ) -> Result<Result<Routed, String>, Fault> {
+        let scope = scope(self.provider(&event.source)?, event, content);
+        Ok(match decide(effect, event, || &scope)? {
+            Ok(run) => Ok(Routed::run(effect.registered.id, run)),
+            Err(Pass::WhenIsFalse) => Err(reason(&[&effect.name])),
+            Err(Pass::OtherEvents) => Err(reason(&[])),
+        })
+    }
+}
+
+fn reason(filtered: &[&str]) -> String {
+    match filtered {
+        [] => "no effect takes this type from this source".to_owned(),
+        names => format!("`when` is false for {}", names.join(", ")),
+    }
+}
+
+/// An expression's error is never taken for "does not apply".
+fn decide<'a>(
+    effect: &Effect,
+    event: &EventFacts,
+    scope: impl Fn() -> &'a Scope,
+) -> Result<Result<NewRun, Pass>, Fault> {
+    let config = &effect.config;
+    if !config.sources.contains(&event.source) || !config.on.matches(&event.kind) {
+        return Ok(Err(Pass::OtherEvents));
+    }
+    if let Some(when) = &config.when
+        && !when.eval_bool(scope()).map_err(in_setting("when"))?
+    {
+        return Ok(Err(Pass::WhenIsFalse));
+    }
+    let key = match &config.once_per {
+        Some(key) => RunKey::business(&key.eval_key(scope()).map_err(in_setting("once_per"))?),
+        None => RunKey::event(&event.source, &event.event_id),
+    };
+    Ok(Ok(NewRun {
+        key,
+        object: event.object_id.as_ref().map(|id| Hash::object(&[id])),
+    }))
+}
+
+/// Names the setting whose expression failed.
+pub(crate) fn in_setting(setting: &str) -> impl Fn(EvalError) -> Fault {
+    move |error| {
+        Fault::new(
+            format!("expression error in `{setting}`"),
+            format!("{setting}: {error}"),
+        )
+    }
+}
+
+pub(crate) fn scope(provider: Provider, event: &EventFacts, content: &Content) -> Scope {
+    let fields = EventFields {
+        id: event.event_id.clone(),
+        r#type: event.kind.clone(),
+        source: event.source.clone(),
+        object_id: event.object_id.clone(),
+        account: event.account.clone(),
+        time: event.time.map(|time| time.to_string()),
+        origin: if event.reconciled {
+            "reconciliation"
+        } else {
+            "webhook"
+        }
+        .to_owned(),
+    };
+    let headers = content
+        .headers
+        .iter()
+        .map(|(name, value)| (name.as_str(), &value[..]))
+        .collect();
+    Scope::new(fields, headers, provider, content.body.clone())
+}

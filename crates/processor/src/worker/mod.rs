@@ -1,0 +1,184 @@
+//! One effect's worker: takes wakes, claims their runs and starts an attempt for each.
+
+mod attempt;
+mod progress;
+mod record;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hookwell_broker::{Message, Subscription, Wake};
+use hookwell_ledger::RunId;
+use jiff::Timestamp;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub(crate) use progress::Progress;
+
+use crate::context::Context;
+use crate::effect::Effect;
+use crate::outage::Outage;
+use record::Report;
+
+/// A subscription that stays silent this long has an empty queue.
+const IDLE_AFTER: Duration = Duration::from_secs(1);
+
+/// Enough to keep every slot busy, yet few enough to be done well within the broker's 30 minutes for an ack.
+pub(crate) fn prefetch(effect: &Effect) -> u16 {
+    u16::try_from(effect.slots * 8).unwrap_or(u16::MAX)
+}
+
+struct Worker {
+    cx: Arc<Context>,
+    effect: Arc<Effect>,
+    inbox: Subscription,
+    /// Due wakes whose runs are still to be claimed.
+    held: Vec<(Wake, Message)>,
+    slots: Arc<Semaphore>,
+    reports: mpsc::Sender<Report>,
+    attempts: TaskTracker,
+    /// Tasks that hold messages until the broker confirms their successors.
+    acks: TaskTracker,
+}
+
+pub(crate) async fn run(
+    cx: Arc<Context>,
+    effect: Arc<Effect>,
+    inbox: Subscription,
+    shutdown: CancellationToken,
+) {
+    let (reports, to_record) = mpsc::channel(effect.slots * 2);
+    let acks = TaskTracker::new();
+    acks.spawn(record::run(
+        cx.clone(),
+        effect.clone(),
+        to_record,
+        acks.clone(),
+    ));
+    let slots = Arc::new(Semaphore::new(effect.slots));
+    let mut worker = Worker {
+        cx,
+        effect,
+        inbox,
+        held: Vec::new(),
+        slots,
+        reports,
+        attempts: TaskTracker::new(),
+        acks,
+    };
+
+    let mut outage = None;
+    while shutdown
+        .run_until_cancelled(worker.gather())
+        .await
+        .is_some()
+    {
+        // Not cancelled: a claim that committed unheard would cost its runs an attempt and a lease.
+        match worker.start_attempts().await {
+            Ok(()) => outage = None,
+            Err(error) => {
+                outage
+                    .get_or_insert_with(|| Outage::new("claim runs"))
+                    .wait(error.to_string())
+                    .await
+            }
+        }
+    }
+
+    worker.attempts.close();
+    let _ = timeout(worker.effect.lease(), worker.attempts.wait()).await;
+    drop(worker.reports);
+    crate::service::drain(worker.acks).await;
+}
+
+impl Worker {
+    /// Waits until there is a free slot and a due wake for it.
+    async fn gather(&mut self) {
+        drop(self.slots.acquire().await);
+        while self.held.is_empty() {
+            let subscribed = self.inbox.is_subscribed();
+            match timeout(
+                IDLE_AFTER,
+                self.inbox.next_batch(self.slots.available_permits()),
+            )
+            .await
+            {
+                Ok(messages) => self.sort(messages),
+                Err(_) => self
+                    .effect
+                    .progress
+                    .set_idle(subscribed && self.inbox.is_subscribed()),
+            }
+        }
+    }
+
+    /// Keeps the wakes that are due, and sends the others on their next hop through the retry ladder.
+    fn sort(&mut self, messages: Vec<Message>) {
+        self.effect.progress.set_idle(false);
+        let now = Timestamp::now().as_microsecond();
+        let (mut early, mut early_messages) = (Vec::new(), Vec::new());
+        for message in messages {
+            match message.wake() {
+                Ok(wake) if wake.due_at > now => {
+                    self.effect.progress.took(wake.issued_at);
+                    early.push(wake);
+                    early_messages.push(message);
+                }
+                Ok(wake) if wake.run > 0 => self.held.push((wake, message)),
+                _ => message.reject(),
+            }
+        }
+        if !early.is_empty() {
+            let (cx, effect) = (self.cx.clone(), self.effect.clone());
+            self.acks.spawn(async move {
+                cx.publish(&effect, &early).await;
+                early_messages.into_iter().for_each(Message::ack);
+            });
+        }
+    }
+
+    async fn start_attempts(&mut self) -> Result<(), hookwell_ledger::Error> {
+        let wakes: Vec<_> = self
+            .held
+            .iter()
+            .map(|(wake, _)| (RunId(wake.run), wake.number))
+            .collect();
+        let lease_ends = Instant::now() + self.effect.lease();
+        let claimed = self
+            .cx
+            .ledger
+            .claim(&self.effect.registered, &wakes, self.effect.lease())
+            .await?;
+        let mut claimed: HashMap<_, _> = claimed.into_iter().map(|run| (run.run, run)).collect();
+        for (wake, message) in self.held.drain(..) {
+            self.effect.progress.took(wake.issued_at);
+            // A wake that claimed nothing is stale or doubled, or its run is under another's lease.
+            let Some(run) = claimed.remove(&RunId(wake.run)) else {
+                message.ack();
+                continue;
+            };
+            let slot = self.slots.clone().acquire_owned().await;
+            let (cx, effect, reports) =
+                (self.cx.clone(), self.effect.clone(), self.reports.clone());
+            self.attempts.spawn(async move {
+                match attempt::make(&cx, &effect, run, lease_ends).await {
+                    Some((attempt, verdict)) => drop(
+                        reports
+                            .send(Report {
+                                attempt,
+                                verdict,
+                                message,
+                            })
+                            .await,
+                    ),
+                    None => message.ack(),
+                }
+                drop(slot);
+            });
+        }
+        Ok(())
+    }
+}
