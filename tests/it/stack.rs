@@ -7,8 +7,8 @@ use std::{
     process::{Command, Stdio},
 };
 
-use hookwell_stack::{Error, Location, Postgres};
-use hookwell_tests::{Database, binary, eventually, until};
+use hookwell_stack::{Error, Location, Postgres, RabbitMq};
+use hookwell_tests::{Broker, Database, binary, eventually, until};
 
 #[tokio::test]
 async fn a_persistent_directory_keeps_its_data_and_admits_one_user() {
@@ -32,6 +32,36 @@ async fn a_persistent_directory_keeps_its_data_and_admits_one_user() {
     let postgres = Postgres::start(&location).unwrap();
     let url = postgres.create_database("shop").unwrap();
     assert_eq!(Database { url }.count("kept").await, 1);
+}
+
+#[tokio::test]
+async fn a_persistent_broker_keeps_its_queues_until_they_are_purged_or_deleted() {
+    let project = tempfile::TempDir::with_prefix("my projéct ").unwrap();
+    let location = Location::Persistent(project.path().join(".hookwell"));
+    let broker = |server: &RabbitMq| Broker {
+        url: server.url(),
+        prefix: "p".into(),
+    };
+    let rabbitmq = RabbitMq::start(&location).unwrap();
+    let connection = lapin::Connection::connect(&rabbitmq.url(), <_>::default())
+        .await
+        .unwrap();
+    let channel = connection.create_channel().await.unwrap();
+    let durable = lapin::options::QueueDeclareOptions::durable();
+    channel
+        .queue_declare("p.q".into(), durable, <_>::default())
+        .await
+        .unwrap();
+    broker(&rabbitmq).publish("q", b"kept").await;
+
+    drop(rabbitmq);
+    let rabbitmq = RabbitMq::start(&location).unwrap();
+
+    assert_eq!(rabbitmq.queue_depths().unwrap()["p.q"], 1);
+    rabbitmq.purge_queue("p.q").unwrap();
+    assert_eq!(broker(&rabbitmq).depth("q").await, 0);
+    rabbitmq.delete_queue("p.q").unwrap();
+    assert!(rabbitmq.queue_depths().unwrap().is_empty());
 }
 
 #[tokio::test]

@@ -50,13 +50,23 @@ impl Broker {
 
     /// Idle quorum queues cost the shared broker time and memory.
     pub(crate) async fn remove_queues(&self, effects: &[String]) -> lapin::Result<()> {
-        let queues = (RETRY_TIERS.iter().map(|tier| format!("retry.{tier}")))
-            .chain(effects.iter().map(|effect| format!("runs.{effect}")))
-            .chain(["events", "dead", "unrouted"].map(String::from));
+        // Each of these is both a queue and an exchange.
+        let fixed: Vec<_> = (RETRY_TIERS.iter().map(|tier| format!("retry.{tier}")))
+            .chain(["events", "dead", "unrouted"].map(String::from))
+            .collect();
+        let runs: Vec<_> = effects
+            .iter()
+            .map(|effect| format!("runs.{effect}"))
+            .collect();
         self.with(async |channel| {
-            for queue in queues {
+            for queue in fixed.iter().chain(&runs) {
                 channel
-                    .queue_delete(self.name(&queue).into(), <_>::default())
+                    .queue_delete(self.name(queue).into(), <_>::default())
+                    .await?;
+            }
+            for exchange in fixed.iter().map(String::as_str).chain(["runs"]) {
+                channel
+                    .exchange_delete(self.name(exchange).into(), <_>::default())
                     .await?;
             }
             Ok(())

@@ -11,6 +11,10 @@ use crate::DEADLINE;
 /// A client for loopback that keeps no connections, since tests restart their servers.
 pub fn client() -> Client {
     static CLIENT: std::sync::LazyLock<Client> = std::sync::LazyLock::new(|| {
+        #[expect(
+            deprecated,
+            reason = "reqwest wants a provider, though this speaks no TLS"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let builder = Client::builder().no_proxy().pool_max_idle_per_host(0);
         builder.timeout(DEADLINE).build().expect("an HTTP client")

@@ -1,0 +1,43 @@
+//! Small things that several topics need.
+
+use std::collections::BTreeSet;
+
+use hookwell_tests::Request;
+use jiff::Timestamp;
+use serde_json::Value;
+
+/// A table with no unique key, so that a repeated effect shows as a second row.
+pub const CREATE_PAYMENTS: &str = "create table payments (event text not null)";
+
+pub const RECORD_PAYMENTS: &str = "
+    [effects.record]
+    source = 'stripe'
+    retry = { initial = '100ms', max = '1s' }
+    timeout = '10s'
+    sql = { database = 'ledger', statement = 'insert into payments values ($1)', params = ['event.id'] }
+";
+
+pub fn text(value: &Value) -> &str {
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("not text: {value}"))
+}
+
+/// Seconds from one time in an API response to another.
+pub fn seconds_between(from: &Value, to: &Value) -> f64 {
+    let time = |value| text(value).parse::<Timestamp>().unwrap();
+    time(to).duration_since(time(from)).as_secs_f64()
+}
+
+/// One field of each item in a list.
+pub fn each(list: &Value, field: &str) -> Value {
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[field].clone())
+        .collect()
+}
+
+pub fn idempotency_keys(requests: &[Request]) -> BTreeSet<&str> {
+    requests.iter().map(Request::idempotency_key).collect()
+}

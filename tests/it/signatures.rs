@@ -1,0 +1,188 @@
+//! Only what a provider signed, and lately, gets through to the ledger.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use hookwell_tests::{Provider, Reply, Webhook, World, client, unix_now, until};
+use serde_json::{Value, json};
+
+use crate::common::text;
+
+const OTHER_SECRET: &str = "whsec_YW5vdGhlci1zZWNyZXQtZm9yLXRlc3RzLTAy";
+
+#[tokio::test]
+async fn a_bad_missing_or_stale_signature_gets_401_and_stores_nothing() {
+    let (world, ingest, processor) = World::running(World::FORWARD_ALL).await;
+    let (stripe, standard) = (Webhook::paid("bad"), Webhook::standard("bad", "{}"));
+    let mut refused = vec![
+        stripe.clone().signed_at(unix_now() - 600),
+        standard.clone().signed_at(unix_now() - 600),
+        standard.clone().signed_at(unix_now() + 900),
+    ];
+    for webhook in [stripe, standard, Webhook::github("bad", "push", "{}")] {
+        let headers = webhook.headers();
+        let mut tampered = headers
+            .iter()
+            .fold(webhook.clone(), |signed, (name, value)| {
+                signed.header(name, value)
+            });
+        tampered.body.push(b' ');
+        refused.extend([
+            webhook.clone().unsigned(),
+            webhook.secret(OTHER_SECRET),
+            tampered,
+        ]);
+    }
+
+    for webhook in &refused {
+        let reply = ingest.send(webhook).await;
+        assert_eq!(reply.status, 401, "{:?} got {reply:?}", webhook.headers());
+        assert_eq!(
+            reply.header("content-type"),
+            Some("application/problem+json")
+        );
+    }
+
+    // The queue is in order, so anything published before this would be stored by then.
+    ingest.accept(&Webhook::paid("good")).await;
+    processor.admin.event_in("good", "processed").await;
+    assert_eq!(processor.admin.events("").await.len(), 1);
+    assert_eq!(world.destination.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn during_rotation_any_signature_may_match_any_secret() {
+    let (old, new) = (Provider::Stripe.secret(), OTHER_SECRET);
+    let (_world, ingest, processor) =
+        World::running(&format!("sources.stripe.secrets = ['{old}', '{new}']")).await;
+
+    for (n, secrets) in [
+        [old, "unknown"],
+        ["unknown", old],
+        [new, "unknown"],
+        ["unknown", new],
+    ]
+    .iter()
+    .enumerate()
+    {
+        let (webhook, now) = (Webhook::paid(&format!("evt_{n}")), unix_now());
+        let [first, second] =
+            secrets.map(|secret| Provider::Stripe.signature(secret, "", now, &webhook.body));
+        let both = format!("{first},{}", second.split_once(',').unwrap().1);
+        ingest
+            .accept(&webhook.header("stripe-signature", &both))
+            .await;
+    }
+
+    processor.admin.wait_for_events("", 4).await;
+}
+
+#[tokio::test]
+async fn freshness_is_judged_at_receipt_and_onward_signatures_are_new() {
+    let config = format!(
+        "sources.stripe.tolerance = '60s'
+         [effects.app]
+         source = 'stripe'
+         http = {{ url = '$DESTINATION', sign = 'provider', signing_secret = '{OTHER_SECRET}' }}"
+    );
+    let world = World::new(&config).await;
+    let ingest = world.ingest().await;
+    let webhook = Webhook::paid("evt_1").signed_at(unix_now() - 54);
+    ingest.accept(&webhook).await;
+    until(
+        "the signature to go stale",
+        async || ingest.send(&webhook).await,
+        |reply| reply.status == 401,
+    )
+    .await;
+
+    let started = unix_now();
+    let _processor = world.processor().await;
+
+    let request = &world.destination.wait_for(1).await[0];
+    let fresh = |time| Provider::Stripe.signature(OTHER_SECRET, "", time, &request.body);
+    let signature = request.header("stripe-signature").unwrap();
+    assert!(
+        (started..=unix_now()).any(|time| fresh(time) == signature),
+        "{signature}"
+    );
+}
+
+/// Their verdicts come from the providers' own libraries. Those at the very edge of a time window
+/// need a fixed clock, and are left to the unit tests.
+#[tokio::test]
+async fn the_signature_vectors_hold_from_socket_to_ledger() {
+    let vectors: Vec<Value> = include_str!("../../crates/providers/testdata/signatures.jsonl")
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+        .filter(|vector| ["stripe", "github", "standard"].contains(&text(&vector["provider"])))
+        .filter(|vector| !text(&vector["name"]).contains("edge-"))
+        .collect();
+    assert!(vectors.len() > 40);
+    let mut config = String::new();
+    for (n, vector) in vectors.iter().enumerate() {
+        let (provider, secret) = (&vector["provider"], &vector["secret"]);
+        config += &format!("[sources.v{n}]\nprovider = {provider}\nsecrets = [{secret}]\n");
+        if provider != "github" {
+            // Widened by the time that has passed since the vector's clock.
+            config += &format!(
+                "tolerance = '{}s'\n",
+                300 + unix_now() - vector["now"].as_i64().unwrap()
+            );
+        }
+        if let Some(endpoint) = vector.get("endpoint_id") {
+            config += &format!("endpoint_id = {endpoint}\n");
+        }
+    }
+    let (_world, ingest, processor) = World::running(&config).await;
+    let body = |vector: &Value| {
+        BASE64_STANDARD
+            .decode(text(&vector["body_base64"]))
+            .unwrap()
+    };
+
+    for (n, vector) in vectors.iter().enumerate() {
+        let mut request = client()
+            .post(format!("{}/in/v{n}", ingest.url))
+            .body(body(vector));
+        for (name, value) in vector["headers"].as_object().unwrap() {
+            request = request.header(name, text(value));
+        }
+        let expected = if vector["valid"] == true { 200 } else { 401 };
+        assert_eq!(
+            Reply::to(request).await.status,
+            expected,
+            "{}",
+            vector["name"]
+        );
+    }
+
+    let valid: Vec<_> = vectors
+        .iter()
+        .enumerate()
+        .filter(|(_, vector)| vector["valid"] == true)
+        .collect();
+    let events = processor.admin.wait_for_events("", valid.len()).await;
+    for (n, vector) in valid {
+        let event = events
+            .iter()
+            .find(|event| event["source"] == format!("v{n}"))
+            .unwrap();
+        assert_eq!(
+            json!([event["event_id"]]),
+            vector["event_ids"],
+            "{}",
+            vector["name"]
+        );
+        assert_eq!(
+            json!([event["type"]]),
+            vector["event_types"],
+            "{}",
+            vector["name"]
+        );
+        assert_eq!(
+            processor.admin.body(event).await,
+            body(vector),
+            "{}",
+            vector["name"]
+        );
+    }
+}
