@@ -1,0 +1,149 @@
+//! `hookwell dev`: both services in one process, with whatever else they need.
+
+mod ports;
+mod servers;
+mod sql;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hookwell_config::{Config, Secret};
+use tokio::task::block_in_place;
+use tokio_util::sync::CancellationToken;
+
+use self::servers::Servers;
+use self::sql::Script;
+use crate::error::Error;
+use crate::http::{self, local_url};
+use crate::project::{DevLock, DevState, Project};
+use crate::{output, random};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Idempotent SQL to run on the database first [default: hookwell.dev.sql, if it exists]
+    #[arg(long, value_name = "FILE")]
+    init_sql: Option<PathBuf>,
+    /// Delete the private RabbitMQ's and Postgres's data first
+    #[arg(long)]
+    fresh: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Run SQL on the database of the running `hookwell dev`, and print the rows
+    Sql { query: String },
+}
+
+pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
+    if let Some(Command::Sql { query }) = &args.command {
+        return sql::query(project, query).await;
+    }
+    let mut config = Config::load(&project.config_path)?;
+    // The servers take seconds to start, so the likeliest mistakes are looked for first.
+    config
+        .sources
+        .values()
+        .try_for_each(|source| source.keys().map(drop))?;
+    let script = args
+        .init_sql
+        .or_else(|| Some(project.dev_sql_path()).filter(|path| path.exists()));
+    let script = script.as_deref().map(Script::read).transpose()?;
+    hookwell_telemetry::init_logs()?;
+    let lock = project.lock_dev().await?;
+    let shutdown = hookwell_telemetry::shutdown_on_signal()?;
+
+    let directory = project.private_directory();
+    if args.fresh {
+        servers::delete_data(&directory)?;
+    }
+    let servers = block_in_place(|| Servers::start(&directory, &mut config));
+    if shutdown.is_cancelled() {
+        return Ok(());
+    }
+    let _servers = servers?;
+    if let Some(script) = script {
+        let database_url = config.database.url.resolve()?;
+        shutdown
+            .run_until_cancelled(script.apply(&database_url))
+            .await
+            .transpose()?;
+    }
+    if config.admin.token.is_unset() {
+        config.admin.token = Secret::literal(random::token()?);
+    }
+    let _ports = ports::assign(&mut config)?;
+    serve(&config, &lock, &shutdown).await
+}
+
+/// Whichever part ends first stops the others, and all are waited for.
+async fn serve(config: &Config, lock: &DevLock, shutdown: &CancellationToken) -> Result<(), Error> {
+    let ingest = async {
+        let _stop = shutdown.clone().drop_guard();
+        hookwell_ingest::run(config.clone(), shutdown.clone()).await
+    };
+    let processor = async {
+        let _stop = shutdown.clone().drop_guard();
+        hookwell_processor::run(config.clone(), shutdown.clone()).await
+    };
+    let announce = async {
+        let announced = shutdown
+            .run_until_cancelled(announce_when_ready(config, lock))
+            .await;
+        announced.transpose().inspect_err(|_| shutdown.cancel())
+    };
+    let (ingest, processor, announce) = tokio::join!(ingest, processor, announce);
+    ingest?;
+    processor?;
+    announce.map(drop)
+}
+
+async fn announce_when_ready(config: &Config, lock: &DevLock) -> Result<(), Error> {
+    let ops_urls = [config.ingest.ops_listen, config.processor.ops_listen]
+        .map(|listen| local_url(listen.address));
+    for base in &ops_urls {
+        let url = http::url("ops_listen", &format!("{base}/readyz"))?;
+        let client = http::client(&url)?;
+        while !client
+            .get(url.clone())
+            .send()
+            .await
+            .is_ok_and(|answer| answer.status().is_success())
+        {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+    let state = DevState {
+        ingest_url: local_url(config.ingest.listen.address),
+        admin_url: local_url(config.admin.listen.address),
+        admin_token: config.admin.token.resolve()?,
+        database_url: config.database.url.resolve()?,
+    };
+    let path = lock.announce(&state)?;
+
+    let mut lines = vec![String::new(), "Hookwell is ready. Ctrl-C stops it.".into()];
+    lines.extend(
+        config
+            .sources
+            .keys()
+            .map(|name| format!("  webhooks   {}/in/{name}", state.ingest_url)),
+    );
+    lines.push(format!(
+        "  admin API  {}/api/v1 (token in {})",
+        state.admin_url,
+        path.display()
+    ));
+    lines.push(format!(
+        "  metrics    {}/metrics, {}/metrics",
+        ops_urls[0], ops_urls[1]
+    ));
+    if let Some(source) = config.sources.keys().next() {
+        lines.push(format!(
+            "In another terminal, try `hookwell send {source}` and then `hookwell events`."
+        ));
+    }
+    // The services keep running for a reader that has left.
+    let _ = lines.iter().try_for_each(output::line);
+    Ok(())
+}

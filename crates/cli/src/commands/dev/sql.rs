@@ -1,0 +1,72 @@
+//! SQL on the database of `hookwell dev`, for those who have no psql at hand.
+
+use std::path::Path;
+
+use tokio_postgres::{NoTls, SimpleQueryMessage};
+
+use crate::error::{Error, OnFile};
+use crate::output::{self, cell};
+use crate::project::Project;
+
+/// `hookwell dev sql`: prints the rows of each statement that returns some.
+pub async fn query(project: &Project, sql: &str) -> Result<(), Error> {
+    let dev = project.running_dev()?.ok_or(Error::NoDev)?;
+    let (mut columns, mut rows) = (None, Vec::new());
+    for message in execute(&dev.database_url, "the query", sql).await? {
+        match message {
+            SimpleQueryMessage::RowDescription(described) => columns = Some(described),
+            SimpleQueryMessage::Row(row) => {
+                rows.push((0..row.len()).map(|index| cell(row.get(index))).collect())
+            }
+            SimpleQueryMessage::CommandComplete(count) => match columns.take() {
+                Some(columns) => {
+                    let header: Vec<_> = columns.iter().map(|column| column.name()).collect();
+                    output::table(&header, std::mem::take(&mut rows))?;
+                }
+                None => output::note(format!("Done: {}.", output::count(count, "row", "rows"))),
+            },
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+pub struct Script {
+    name: String,
+    sql: String,
+}
+
+impl Script {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let text = std::fs::read_to_string(path).on_file("read", path)?;
+        // Some editors begin a file with a byte order mark, which Postgres takes for part of a word.
+        Ok(Self {
+            name: path.display().to_string(),
+            sql: text.trim_start_matches('\u{feff}').into(),
+        })
+    }
+
+    pub async fn apply(&self, database_url: &str) -> Result<(), Error> {
+        execute(database_url, &self.name, &self.sql).await.map(drop)
+    }
+}
+
+async fn execute(
+    database_url: &str,
+    name: &str,
+    sql: &str,
+) -> Result<Vec<SimpleQueryMessage>, Error> {
+    let messages = async {
+        let mut config: tokio_postgres::Config = database_url.parse()?;
+        let (client, connection) = config
+            .connect_timeout(std::time::Duration::from_secs(5))
+            .connect(NoTls)
+            .await?;
+        tokio::spawn(connection);
+        client.simple_query(sql).await
+    };
+    messages.await.map_err(|cause| Error::Sql {
+        name: name.into(),
+        cause,
+    })
+}

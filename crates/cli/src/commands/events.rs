@@ -1,0 +1,71 @@
+//! `hookwell events`: list events.
+
+use serde::Serialize;
+
+use crate::admin::{self, Admin};
+use crate::error::Error;
+use crate::filters::{Paging, Period};
+use crate::output::{self, cell, shorten};
+use crate::project::Project;
+use crate::records::Event;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    filter: EventFilter,
+    #[command(flatten)]
+    paging: Paging,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args, Serialize)]
+struct EventFilter {
+    /// Only this source's events
+    #[arg(long)]
+    source: Option<String>,
+    /// Only events of this type
+    #[arg(long)]
+    r#type: Option<String>,
+    /// Only events in this state, such as failed or ignored
+    #[arg(long)]
+    state: Option<String>,
+    /// Only the event with this id at the provider
+    #[arg(long, value_name = "ID")]
+    event_id: Option<String>,
+    /// Only events about this object
+    #[arg(long, value_name = "ID")]
+    object_id: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    period: Period,
+}
+
+pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
+    let request = Admin::find(project)?.get("events");
+    let page = admin::call(request.query(&args.filter).query(&args.paging)).await?;
+    if args.json {
+        return output::json(&page);
+    }
+    let header = [
+        "ID",
+        "RECEIVED",
+        "SOURCE",
+        "TYPE",
+        "EVENT ID",
+        "DELIVERIES",
+        "STATE",
+    ];
+    admin::print_page(admin::decode(&page)?, "events", &header, |event: Event| {
+        vec![
+            event.id,
+            output::time(event.received_at),
+            event.source,
+            shorten(&cell(event.r#type)),
+            shorten(&cell(event.event_id)),
+            event.deliveries.to_string(),
+            event.state,
+        ]
+    })
+}

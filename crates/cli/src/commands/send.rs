@@ -1,0 +1,131 @@
+//! `hookwell send`: post a correctly signed event.
+
+use std::path::PathBuf;
+
+use hookwell_config::{Config, Source};
+use hookwell_providers::{Key, Request, Sample};
+use jiff::Timestamp;
+use reqwest::Url;
+
+use crate::error::{Error, OnFile};
+use crate::project::Project;
+use crate::{http, output, random};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A source in the config
+    source: String,
+    /// The event's type, such as invoice.paid. With --file, only for a type that travels in a header
+    #[arg(long)]
+    r#type: Option<String>,
+    /// Send this file's bytes as they are, instead of a made-up event
+    #[arg(long)]
+    file: Option<PathBuf>,
+    /// Deliver the same event this many times
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    times: u32,
+    /// Where to post; /in/SOURCE is added if it has no path [default: the running `hookwell dev`, else ingest.listen]
+    #[arg(long)]
+    url: Option<String>,
+}
+
+pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
+    let config = Config::load(&project.config_path)?;
+    let source = config
+        .sources
+        .get(&args.source)
+        .ok_or_else(|| Error::UnknownSource {
+            name: args.source.clone(),
+            known: config.sources.keys().cloned().collect(),
+        })?;
+    let (provider, key) = (source.provider, current_key(source)?);
+    let event = event(source, &args)?;
+    let url = target(project, &config, &args)?;
+    let client = http::client(&url)?;
+    let unsigned = Request::post(&event.headers, &event.body);
+
+    let mut headers = event.headers.clone();
+    let mut status = None;
+    for _ in 0..args.times {
+        // Signed afresh each time, as a provider's retries are.
+        headers = provider.sign(&key, &unsigned, &event.event_id, Timestamp::now())?;
+        let others: Vec<_> = event
+            .headers
+            .iter()
+            .filter(|(name, _)| headers.get(name).is_none())
+            .collect();
+        headers.extend(others);
+        let post = client.post(url.clone()).body(event.body.clone());
+        let post = headers
+            .iter()
+            .fold(post, |post, (name, value)| post.header(name, value));
+        let answer = http::exchange("ingest", post).await?;
+        if !answer.status.is_success() {
+            return Err(Error::Refused {
+                service: "ingest",
+                status: answer.status,
+                detail: answer.detail(),
+            });
+        }
+        status = Some(answer.status);
+    }
+
+    let times = output::count(args.times.into(), "time", "times");
+    let sent = |what: &str| output::line(format!("Sent {what} {times}: {}", output::cell(status)));
+    match provider.identify(&Request::post(&headers, &event.body)) {
+        Ok(events) => events.iter().try_for_each(|event| {
+            if !source.types.matches(&event.r#type) {
+                output::note(format!(
+                    "warning: {} is not among the source's `types`, so it is not stored",
+                    event.r#type
+                ));
+            }
+            sent(&format!("{} ({})", event.id, event.r#type))
+        }),
+        Err(cause) => {
+            output::note(format!(
+                "warning: this will be stored as a failed event: {cause}"
+            ));
+            sent("the file")
+        }
+    }
+}
+
+fn current_key(source: &Source) -> Result<Key, Error> {
+    let now = Timestamp::now();
+    let entry = source
+        .secrets
+        .iter()
+        .find(|entry| entry.until.is_none_or(|until| until > now));
+    Ok(source.key(entry.ok_or_else(|| Error::SecretsExpired(source.name.clone()))?)?)
+}
+
+/// A file replaces only the body: some providers put the id and the type in headers.
+fn event(source: &Source, args: &Args) -> Result<Sample, Error> {
+    let event_type = args
+        .r#type
+        .as_deref()
+        .unwrap_or(source.provider.defaults().sample_type);
+    let mut event = source
+        .provider
+        .sample(event_type, &random::token()?[..16], Timestamp::now());
+    if let Some(path) = &args.file {
+        event.body = std::fs::read(path).on_file("read", path)?;
+    }
+    Ok(event)
+}
+
+fn target(project: &Project, config: &Config, args: &Args) -> Result<Url, Error> {
+    let text = match &args.url {
+        Some(url) => url.clone(),
+        None => project.running_dev()?.map_or_else(
+            || http::local_url(config.ingest.listen.address),
+            |dev| dev.ingest_url,
+        ),
+    };
+    let mut url = http::url("--url", &text)?;
+    if url.path() == "/" {
+        url.set_path(&format!("/in/{}", args.source));
+    }
+    Ok(url)
+}

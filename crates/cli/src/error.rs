@@ -1,0 +1,113 @@
+//! Why a command failed, and the exit code that says so.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use reqwest::StatusCode;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Config(#[from] hookwell_config::Error),
+    #[error(transparent)]
+    Stack(#[from] hookwell_stack::Error),
+    #[error(transparent)]
+    Telemetry(#[from] hookwell_telemetry::Error),
+    #[error(transparent)]
+    Ingest(#[from] hookwell_ingest::Error),
+    #[error(transparent)]
+    Processor(#[from] hookwell_processor::Error),
+    #[error("cannot {action} {}: {cause}", path.display())]
+    File {
+        action: &'static str,
+        path: PathBuf,
+        cause: io::Error,
+    },
+    #[error("cannot write the output: {0}")]
+    Output(io::Error),
+    #[error("the system has no source of random numbers")]
+    NoRandomness,
+    #[error("{} already exists, so nothing was written", .0.display())]
+    Exists(PathBuf),
+    #[error("`hookwell dev` is already running in {}", .0.display())]
+    DevRunning(PathBuf),
+    #[error("`hookwell dev` is not running in the config's directory")]
+    NoDev,
+    #[error("{name} failed: {}", root_cause(cause))]
+    Sql {
+        name: String,
+        cause: tokio_postgres::Error,
+    },
+    #[error("the config has no source `{name}`; it has: {}", known.join(", "))]
+    UnknownSource { name: String, known: Vec<String> },
+    #[error("every secret of source `{0}` has expired")]
+    SecretsExpired(String),
+    #[error("cannot sign: {0}")]
+    Sign(#[from] hookwell_providers::KeyError),
+    #[error("cannot make the request: {}", root_cause(.0))]
+    HttpClient(reqwest::Error),
+    #[error("cannot reach {service} at {origin}: {}", root_cause(cause))]
+    Unreachable {
+        service: &'static str,
+        origin: String,
+        cause: reqwest::Error,
+    },
+    #[error("{service} answered {}: {detail}", status.as_u16())]
+    Refused {
+        service: &'static str,
+        status: StatusCode,
+        detail: String,
+    },
+    #[error(
+        "no admin API found: start `hookwell dev` in the config's directory, or set HOOKWELL_ADMIN_URL and HOOKWELL_ADMIN_TOKEN"
+    )]
+    NoAdmin,
+    #[error("HOOKWELL_ADMIN_URL is set, but HOOKWELL_ADMIN_TOKEN is not")]
+    NoToken,
+    #[error("{0}: expected a URL that starts with http:// or https://")]
+    Url(&'static str),
+    #[error("the admin API refused the token; check HOOKWELL_ADMIN_TOKEN")]
+    WrongToken,
+    #[error("the answer is not that of Hookwell's admin API ({0}); check HOOKWELL_ADMIN_URL")]
+    StrangeAnswer(serde_json::Error),
+    #[error("no event or run has the id `{0}`")]
+    NotFound(String),
+    #[error("several sources have an event with that id; show one of: {}", .0.join(", "))]
+    Ambiguous(Vec<String>),
+    #[error("not confirmed, so nothing was changed; --yes skips the question")]
+    NotConfirmed,
+}
+
+impl Error {
+    /// clap exits with 2 for wrong arguments.
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::Unreachable { .. } | Self::NoAdmin | Self::NoDev => 3,
+            Self::NotFound(_) => 4,
+            _ => 1,
+        }
+    }
+}
+
+/// Names the file in an I/O error.
+pub trait OnFile<T> {
+    fn on_file(self, action: &'static str, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> OnFile<T> for io::Result<T> {
+    fn on_file(self, action: &'static str, path: &Path) -> Result<T, Error> {
+        self.map_err(|cause| Error::File {
+            action,
+            path: path.into(),
+            cause,
+        })
+    }
+}
+
+/// reqwest and tokio-postgres display only a category, such as "db error".
+fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}

@@ -1,0 +1,105 @@
+//! The flags that select events and runs. They serialise to the admin API's filters.
+
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, civil, tz::TimeZone};
+use serde::Serialize;
+
+#[derive(clap::Args, Serialize)]
+pub struct Period {
+    /// From this time: an age (30m, 2h, 7d), a UTC date (2027-01-31) or RFC 3339
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    since: Option<Timestamp>,
+    /// Up to this time
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    until: Option<Timestamp>,
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct Paging {
+    /// How many to list, newest first
+    #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    limit: u16,
+    /// Continue an earlier list
+    #[arg(long, allow_hyphen_values = true)]
+    cursor: Option<String>,
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct RunFilter {
+    /// Only this effect's runs
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    effect: Option<String>,
+    /// Only runs in this state, such as dead_letter
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    /// Only runs with this business key
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+    /// Only this run, such as run_7
+    #[arg(long, value_name = "ID")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<String>,
+    /// Only this incident's runs, such as inc_3
+    #[arg(long, value_name = "ID")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    incident: Option<String>,
+    /// Only runs last attempted by this release
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    release: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    period: Period,
+}
+
+fn time(text: &str) -> Result<Timestamp, &'static str> {
+    time_from(text.trim(), Timestamp::now()).ok_or(
+        "expected an age (30m, 2h, 7d), a date (2027-01-31) or a time (2027-01-31T09:00:00Z)",
+    )
+}
+
+fn time_from(text: &str, now: Timestamp) -> Option<Timestamp> {
+    if let Ok(time) = text.parse() {
+        return Some(time);
+    }
+    if let Ok(utc) = text.parse::<civil::DateTime>() {
+        return TimeZone::UTC.to_timestamp(utc).ok();
+    }
+    let age: SignedDuration = text
+        .parse::<Span>()
+        .ok()?
+        .to_duration(SpanRelativeTo::days_are_24_hours())
+        .ok()?;
+    now.checked_sub(age.abs()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_ages_dates_or_rfc_3339() {
+        let now = "2027-01-31T12:00:00Z".parse().unwrap();
+        for (text, expected) in [
+            ("2h", Some("2027-01-31T10:00:00Z")),
+            ("2h ago", Some("2027-01-31T10:00:00Z")),
+            ("90m", Some("2027-01-31T10:30:00Z")),
+            ("7d", Some("2027-01-24T12:00:00Z")),
+            ("2027-01-05", Some("2027-01-05T00:00:00Z")),
+            ("2027-01-05 09:30", Some("2027-01-05T09:30:00Z")),
+            ("2027-01-05T09:30:00+02:00", Some("2027-01-05T07:30:00Z")),
+            ("2027-02-30", None),
+            ("7000000d", None),
+            ("yesterday", None),
+            ("5", None),
+            ("", None),
+        ] {
+            let parsed = time_from(text, now).map(|time| time.to_string());
+            assert_eq!(parsed.as_deref(), expected, "{text}");
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! What `send` and the admin client share.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use reqwest::{Client, RequestBuilder, StatusCode, Url};
+use serde::Deserialize;
+
+use crate::error::Error;
+
+pub struct Answer {
+    pub status: StatusCode,
+    pub body: Vec<u8>,
+}
+
+impl Answer {
+    /// The cause that a problem+json body names, or else the name of the status.
+    pub fn detail(&self) -> String {
+        #[derive(Deserialize)]
+        struct Problem {
+            detail: String,
+        }
+        match serde_json::from_slice::<Problem>(&self.body) {
+            Ok(problem) => problem.detail,
+            Err(_) => self
+                .status
+                .canonical_reason()
+                .unwrap_or("unknown status")
+                .into(),
+        }
+    }
+}
+
+/// Accepts an absolute HTTP URL. An error names the setting and not the text, which may hold a password.
+pub fn url(setting: &'static str, text: &str) -> Result<Url, Error> {
+    Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .ok_or(Error::Url(setting))
+}
+
+/// The URL at which this machine reaches one of its own listeners.
+pub fn local_url(mut listener: SocketAddr) -> String {
+    if listener.ip().is_unspecified() {
+        listener.set_ip(if listener.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    format!("http://{listener}")
+}
+
+/// A client for talking to `target`.
+pub fn client(target: &Url) -> Result<Client, Error> {
+    let mut builder = Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(5))
+        .timeout(Duration::from_secs(120));
+    // A proxy from the environment cannot reach this machine's loopback.
+    if matches!(target.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        builder = builder.no_proxy();
+    }
+    builder.build().map_err(Error::HttpClient)
+}
+
+/// Sends the request and reads the whole answer. `service` names the other side in errors.
+pub async fn exchange(service: &'static str, request: RequestBuilder) -> Result<Answer, Error> {
+    let (client, request) = request.build_split();
+    let request = request.map_err(Error::HttpClient)?;
+    let origin = request.url().origin().ascii_serialization();
+    let answer = async {
+        let response = client.execute(request).await?;
+        Ok(Answer {
+            status: response.status(),
+            body: response.bytes().await?.into(),
+        })
+    };
+    answer
+        .await
+        .map_err(|cause: reqwest::Error| Error::Unreachable {
+            service,
+            origin,
+            cause: cause.without_url(),
+        })
+}

@@ -1,1 +1,0 @@
-//! A self-hosted webhook gateway that makes each business effect happen once.

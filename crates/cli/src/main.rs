@@ -1,0 +1,89 @@
+//! The `hookwell` command.
+
+mod admin;
+mod commands;
+mod error;
+mod filters;
+mod http;
+mod output;
+mod project;
+mod random;
+mod records;
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use hookwell_config::Config;
+
+use crate::commands::{check, dev, events, init, migrate, replay, runs, send, show};
+use crate::error::Error;
+use crate::project::Project;
+
+/// Receives webhooks, and makes each business effect happen once.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "events, runs, show and replay use HOOKWELL_ADMIN_URL and HOOKWELL_ADMIN_TOKEN, or find a running `hookwell dev`."
+)]
+struct Cli {
+    /// The config file [default: HOOKWELL_CONFIG, else ./hookwell.toml]
+    #[arg(long, global = true, value_name = "PATH", display_order = 100)]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a starter config
+    Init,
+    /// Validate the config, and warn of risks
+    Check(check::Args),
+    /// Run both services, on a private RabbitMQ and Postgres unless their URLs are set
+    Dev(dev::Args),
+    /// Post a correctly signed event
+    Send(send::Args),
+    /// List events
+    Events(events::Args),
+    /// List runs
+    Runs(runs::Args),
+    /// Print an event's timeline, with its runs and their attempts
+    Show(show::Args),
+    /// Run failed and dead_letter runs again
+    Replay(replay::Args),
+    /// Create or update the ledger's schema
+    Migrate,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let cli = Cli::parse();
+    // reqwest and lapin take the process's default provider.
+    #[expect(deprecated, reason = "ring is the project's one crypto library")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let project = &Project {
+        config_path: Config::locate(cli.config),
+    };
+    let result = match cli.command {
+        Command::Init => init::run(project),
+        Command::Check(args) => check::run(project, &args),
+        Command::Dev(args) => dev::run(project, args).await,
+        Command::Send(args) => send::run(project, args).await,
+        Command::Events(args) => events::run(project, args).await,
+        Command::Runs(args) => runs::run(project, args).await,
+        Command::Show(args) => show::run(project, args).await,
+        Command::Replay(args) => replay::run(project, args).await,
+        Command::Migrate => migrate::run(project).await,
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader has all that it wanted, as with `| head`.
+        Err(Error::Output(cause)) if cause.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) => {
+            output::note(format!("error: {error}"));
+            ExitCode::from(error.exit_code())
+        }
+    }
+}

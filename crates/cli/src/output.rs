@@ -1,0 +1,138 @@
+//! Everything the commands print. Text from senders passes through here, so none of it can drive the terminal.
+
+use std::fmt::Write as _;
+use std::io::{self, Write as _};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::error::Error;
+
+/// Prints one line on standard output. Unlike `println!`, a closed pipe is an error and not a panic.
+pub fn line(text: impl AsRef<str>) -> Result<(), Error> {
+    writeln!(io::stdout(), "{}", printable(text.as_ref())).map_err(Error::Output)
+}
+
+/// Prints text on standard error, keeping its line breaks. There is nowhere to report a failure to.
+pub fn note(text: impl AsRef<str>) {
+    for line in text.as_ref().split('\n') {
+        let _ = writeln!(io::stderr(), "{}", printable(line));
+    }
+}
+
+/// Prints a JSON document.
+pub fn json(value: &Value) -> Result<(), Error> {
+    writeln!(io::stdout(), "{}", printable_json(value)).map_err(Error::Output)
+}
+
+/// Prints aligned columns under a header.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Result<(), Error> {
+    table_lines(header, rows).iter().try_for_each(line)
+}
+
+/// A table cell for a value that may be absent.
+pub fn cell(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "-".into(), |value| value.to_string())
+}
+
+/// A time to the second, in a form that `--since` accepts.
+pub fn time(at: Timestamp) -> String {
+    format!("{at:.0}")
+}
+
+/// Cuts long text for a table; `show` and `--json` have all of it.
+pub fn shorten(text: &str) -> String {
+    const LONGEST: usize = 72;
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}
+
+/// "1 run", "2 runs".
+pub fn count(n: u64, one: &str, many: &str) -> String {
+    format!("{n} {}", if n == 1 { one } else { many })
+}
+
+fn table_lines(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
+    let header = header.iter().map(ToString::to_string).collect();
+    let rows: Vec<Vec<String>> = std::iter::once(header)
+        .chain(rows)
+        .map(|row| row.iter().map(|text| printable(text)).collect())
+        .collect();
+    let width = |column: usize| {
+        let cells = rows.iter().filter_map(|row| row.get(column));
+        cells.map(|text| text.chars().count()).max().unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
+    let pad = |(text, width): (&String, &usize)| {
+        format!("{text}{}", " ".repeat(width - text.chars().count() + 2))
+    };
+    rows.iter()
+        .map(|row| row.iter().zip(&widths).map(pad).collect::<String>())
+        .map(|line| line.trim_end().to_owned())
+        .collect()
+}
+
+/// Control characters, and those that break or reorder the line around them.
+fn steers_terminal(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if steers_terminal(c) {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+/// JSON allows DEL and the C1 controls raw inside strings; escaping them leaves the value the same.
+fn printable_json(value: &Value) -> String {
+    let mut safe = String::new();
+    for c in format!("{value:#}").chars() {
+        if c != '\n' && steers_terminal(c) {
+            let _ = write!(safe, "\\u{:04x}", u32::from(c));
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOSTILE: &str = "a\u{1b}[2J\r\n\u{9b}\u{7f}\u{202e}é";
+
+    #[test]
+    fn columns_align_after_control_characters_are_spelled_out() {
+        let lines = table_lines(&["ID", "N"], [vec!["é\u{1b}\n".into(), "1".into()]]);
+        assert_eq!(lines, ["ID         N", r"é\u{1b}\n  1"]);
+    }
+
+    #[test]
+    fn text_cannot_steer_the_terminal() {
+        assert_eq!(printable(HOSTILE), r"a\u{1b}[2J\r\n\u{9b}\u{7f}\u{202e}é");
+    }
+
+    #[test]
+    fn json_is_safe_to_print_and_keeps_its_value() {
+        let value = Value::from(HOSTILE);
+        let printed = printable_json(&value);
+        assert!(!printed.chars().any(steers_terminal), "{printed:?}");
+        assert_eq!(serde_json::from_str::<Value>(&printed).unwrap(), value);
+    }
+
+    #[test]
+    fn shortening_cuts_between_characters() {
+        assert_eq!(shorten(&"é".repeat(72)), "é".repeat(72));
+        assert_eq!(shorten(&"é".repeat(73)), "é".repeat(72) + "…");
+    }
+}

@@ -1,0 +1,123 @@
+//! The config file, and the private directory beside it through which commands find `hookwell dev`.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Write as _};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, OnFile};
+
+const STATE: &str = "dev.json";
+const LOCK: &str = "dev.lock";
+
+pub struct Project {
+    pub config_path: PathBuf,
+}
+
+/// What a running `hookwell dev` tells the other commands.
+#[derive(Deserialize, Serialize)]
+pub struct DevState {
+    pub ingest_url: String,
+    pub admin_url: String,
+    pub admin_token: String,
+    pub database_url: String,
+}
+
+/// The right to be this project's `hookwell dev`. The kernel takes it back however the process ends.
+pub struct DevLock {
+    directory: PathBuf,
+    _file: File,
+}
+
+impl Project {
+    pub fn directory(&self) -> &Path {
+        self.config_path.parent().unwrap_or(Path::new(""))
+    }
+
+    /// The SQL that `init` writes and `dev` runs: `hookwell.dev.sql` for `hookwell.toml`.
+    pub fn dev_sql_path(&self) -> PathBuf {
+        self.config_path.with_extension("dev.sql")
+    }
+
+    pub fn private_directory(&self) -> PathBuf {
+        self.directory().join(".hookwell")
+    }
+
+    /// A state file whose lock is free was left by a killed process. Its ports may be someone else's by now.
+    pub fn running_dev(&self) -> Result<Option<DevState>, Error> {
+        let (path, lock) = (
+            self.private_directory().join(STATE),
+            self.private_directory().join(LOCK),
+        );
+        let state = match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            read => read.on_file("read", &path)?,
+        };
+        match File::open(&lock).map(|lock| lock.try_lock_shared()) {
+            Ok(Err(TryLockError::WouldBlock)) => serde_json::from_slice(&state)
+                .map_err(io::Error::from)
+                .on_file("read", &path),
+            _ => Ok(None),
+        }
+    }
+
+    pub async fn lock_dev(&self) -> Result<DevLock, Error> {
+        let directory = self.private_directory();
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&directory)
+            .on_file("create", &directory)?;
+        let (ignore, path) = (directory.join(".gitignore"), directory.join(LOCK));
+        fs::write(&ignore, "*\n").on_file("write", &ignore)?;
+        let file = File::create(&path).on_file("create", &path)?;
+        // A command that is looking for `dev` holds the lock for an instant.
+        for _ in 0..20 {
+            match file.try_lock() {
+                Ok(()) => {
+                    let _ = fs::remove_file(directory.join(STATE));
+                    return Ok(DevLock {
+                        directory,
+                        _file: file,
+                    });
+                }
+                Err(TryLockError::Error(error)) => return Err(error).on_file("lock", &path),
+                Err(TryLockError::WouldBlock) => {
+                    tokio::time::sleep(Duration::from_millis(25)).await
+                }
+            }
+        }
+        Err(Error::DevRunning(directory))
+    }
+}
+
+impl DevLock {
+    /// Written under another name first, so that no reader sees half of it. Gives the file's path.
+    pub fn announce(&self, state: &DevState) -> Result<PathBuf, Error> {
+        let (draft, path) = (
+            self.directory.join("dev.json.new"),
+            self.directory.join(STATE),
+        );
+        let write = || {
+            let mut file = File::options()
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .mode(0o600)
+                .open(&draft)?;
+            file.write_all(&serde_json::to_vec_pretty(state)?)?;
+            fs::rename(&draft, &path)
+        };
+        write().on_file("write", &path)?;
+        Ok(path)
+    }
+}
+
+impl Drop for DevLock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(self.directory.join(STATE));
+    }
+}

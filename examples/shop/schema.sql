@@ -1,0 +1,17 @@
+-- The shop's own tables. `hookwell dev --init-sql` runs this at every start.
+create schema if not exists shop;
+
+create table if not exists shop.customers (
+    id    text primary key,
+    name  text,
+    email text
+);
+
+-- Nothing here is unique on stripe_id, on purpose: an effect that ran twice would show as two rows.
+create table if not exists shop.invoices (
+    number       bigint generated always as identity primary key,
+    stripe_id    text   not null,
+    customer     text   not null references shop.customers,
+    amount_cents bigint not null,
+    currency     text   not null
+);
