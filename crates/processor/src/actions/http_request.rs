@@ -85,9 +85,8 @@ impl Blueprint {
                 .render(&job.scope)
                 .map_err(in_setting("http.url"))?,
         );
-        let (body, content_type) = self.body(job)?;
         let mut headers = describe(job);
-        headers.extend(content_type.map(|value| (CONTENT_TYPE, value)));
+        let body = self.body(job, &mut headers)?;
         headers.extend(self.secret_headers.clone());
         for (name, template) in &self.templates {
             let value = template
@@ -101,22 +100,21 @@ impl Blueprint {
         Ok(request)
     }
 
-    fn body(&self, job: &Job<'_>) -> Result<(Bytes, Option<HeaderValue>), Fault> {
+    /// Also sets the headers that say how to read the body.
+    fn body(&self, job: &Job<'_>, headers: &mut HeaderMap) -> Result<Bytes, Fault> {
         if let Some(body) = &self.body {
             let value = body
                 .eval_json(&job.scope)
                 .map_err(in_setting("http.body"))?;
-            return Ok((
-                value.to_string().into(),
-                Some(HeaderValue::from_static("application/json")),
-            ));
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            return Ok(value.to_string().into());
         }
-        let content_type = job
-            .scope
-            .headers()
-            .get("content-type")
-            .and_then(|value| HeaderValue::from_bytes(value).ok());
-        Ok((job.scope.body().clone(), content_type))
+        for name in ["content-type", "content-encoding"] {
+            if let Some(value) = job.scope.headers().get(name) {
+                set(headers, name, value);
+            }
+        }
+        Ok(job.scope.body().clone())
     }
 
     /// Signs afresh, so that time spent in a queue never makes the timestamp stale.
