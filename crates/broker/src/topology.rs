@@ -154,7 +154,7 @@ impl Route {
 
     fn queue_arguments(&self) -> FieldTable {
         let mut arguments = FieldTable::default();
-        let mut set = |name: &str, value| arguments.insert(name.into(), value);
+        let mut set = |name: &str, value| _ = arguments.insert(name.into(), value);
         set("x-queue-type", text("quorum"));
         set("x-delivery-limit", AMQPValue::LongLongInt(DELIVERY_LIMIT));
         // The default, drop-head, silently turns at-least-once dead-lettering off.
