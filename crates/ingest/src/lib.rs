@@ -1,1 +1,10 @@
-//! Hookwell's ingest service: verifies webhooks and has RabbitMQ confirm them.
+//! Hookwell's ingest service: verifies webhooks and has RabbitMQ confirm them before answering.
+
+mod body;
+mod delivery;
+mod handler;
+mod meters;
+mod refusal;
+mod service;
+
+pub use service::{Error, run};

@@ -1,0 +1,121 @@
+//! `/in/{source}`: read, verify, publish, await the confirm, answer.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use actix_web::http::StatusCode;
+use actix_web::http::header::CONTENT_LENGTH;
+use actix_web::web::{self, Data, Payload};
+use actix_web::{HttpRequest, HttpResponse};
+use hookwell_broker::Broker;
+use hookwell_providers::Answer;
+use jiff::Timestamp;
+
+use crate::body::Buffers;
+use crate::delivery::{Judged, Received, Source};
+use crate::meters::Meters;
+use crate::refusal::Refusal;
+
+/// Hashing, parsing and compressing more than this would hold up the worker's other connections.
+const LARGE_BODY: usize = 128 * 1024;
+
+pub(crate) struct Ingest {
+    pub sources: HashMap<Arc<str>, Arc<Source>>,
+    pub buffers: Buffers,
+    pub broker: Broker,
+    pub meters: Meters,
+}
+
+pub(crate) async fn receive(
+    ingest: Data<Ingest>,
+    request: HttpRequest,
+    payload: Payload,
+) -> HttpResponse {
+    let name = request
+        .path()
+        .strip_prefix("/in/")
+        .map(|name| name.trim_end_matches('/'));
+    let Some((name, source)) = name.and_then(|name| ingest.sources.get_key_value(name)) else {
+        return ingest.refuse(None, &Refusal::UnknownSource);
+    };
+    match ingest.accept(source, &request, payload).await {
+        Ok((answer, result)) => {
+            ingest.meters.accepted(name, result);
+            respond(answer)
+        }
+        Err(refusal) => ingest.refuse(Some(name), &refusal),
+    }
+}
+
+impl Ingest {
+    /// The answer, and a word for why it is due.
+    async fn accept(
+        &self,
+        source: &Arc<Source>,
+        request: &HttpRequest,
+        payload: Payload,
+    ) -> Result<(Answer, &'static str), Refusal> {
+        let provider = source.config.provider;
+        let methods = provider.methods();
+        let method = methods
+            .iter()
+            .find(|method| request.method() == **method)
+            .ok_or(Refusal::Method(methods))?;
+        let at = Timestamp::now();
+        let announced = request
+            .headers()
+            .get(CONTENT_LENGTH)
+            .and_then(|length| length.to_str().ok()?.parse().ok());
+        let (body, _share) = self
+            .buffers
+            .read(payload, announced, source.config.max_body)
+            .await?;
+        let headers = request
+            .headers()
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_bytes()))
+            .collect();
+        let received = Received {
+            method,
+            query: request.query_string().to_owned(),
+            headers,
+            body,
+            at,
+        };
+
+        let judged = if received.body.len() > LARGE_BODY {
+            let source = source.clone();
+            web::block(move || source.judge(received))
+                .await
+                .map_err(|_| Refusal::Overloaded)??
+        } else {
+            source.judge(received)?
+        };
+        match judged {
+            Judged::Handshake(answer) => Ok((answer, "handshake")),
+            Judged::Unwanted => Ok((provider.acknowledgement(), "unwanted_type")),
+            Judged::Wanted(delivery) => {
+                let published = Instant::now();
+                self.broker.publish_delivery(delivery).await?;
+                self.meters.confirmed(published.elapsed());
+                Ok((provider.acknowledgement(), "confirmed"))
+            }
+        }
+    }
+
+    fn refuse(&self, source: Option<&Arc<str>>, refusal: &Refusal) -> HttpResponse {
+        self.meters.rejected(source, refusal.kind().1);
+        // Anyone can cause these, so they must not fill the log by default.
+        tracing::debug!(source = source.map(|name| &**name), cause = %refusal, "refused a request");
+        refusal.response()
+    }
+}
+
+fn respond(answer: Answer) -> HttpResponse {
+    let mut response = HttpResponse::build(StatusCode::from_u16(answer.status).unwrap_or_default());
+    for header in answer.headers.iter() {
+        response.insert_header(header);
+    }
+    response.body(answer.body)
+}
