@@ -171,7 +171,7 @@ async fn a_failure_is_found_shown_and_replayed_only_when_confirmed() {
         cli(&["events", "--since", "2h"]).await,
         cli(&["runs", "--state", "failed"]).await,
     );
-    assert_has(events.success(), &[event_id, "evt_1", r"odd\u{1b}[2J"]);
+    assert_has(events.success(), &[event_id, "evt_1", "odd\u{fffd}[2J"]);
     assert_has(runs.success(), &[run_id, "app", "422"]);
     let shown = cli(&["show", "evt_1"]).await;
     assert_has(

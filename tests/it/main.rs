@@ -14,3 +14,4 @@ mod routing;
 mod signatures;
 mod sql_effects;
 mod stack;
+mod statuses;

@@ -1,0 +1,148 @@
+//! Ingest's refusals and limits, and how it stops.
+
+use hookwell_tests::{Ingest, Reply, Webhook, World, client, eventually};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+/// Sends a request's head and the first `sent` bytes of its body.
+async fn begin(ingest: &Ingest, webhook: &Webhook, sent: usize) -> TcpStream {
+    let mut stream = TcpStream::connect(ingest.url.trim_start_matches("http://"))
+        .await
+        .unwrap();
+    let headers: String = webhook
+        .headers()
+        .iter()
+        .map(|(name, value)| format!("{name}: {value}\r\n"))
+        .collect();
+    let length = webhook.body.len();
+    let head = format!(
+        "POST /in/stripe HTTP/1.1\r\nhost: x\r\nexpect: 100-continue\r\ncontent-length: {length}\r\n{headers}\r\n"
+    );
+    stream.write_all(head.as_bytes()).await.unwrap();
+    // Once this arrives, ingest has the request in hand.
+    stream
+        .read_exact(&mut [0; b"HTTP/1.1 100 Continue\r\n\r\n".len()])
+        .await
+        .unwrap();
+    stream.write_all(&webhook.body[..sent]).await.unwrap();
+    stream
+}
+
+async fn status(stream: &mut TcpStream) -> u16 {
+    let mut line = [0; b"HTTP/1.1 200".len()];
+    stream.read_exact(&mut line).await.unwrap();
+    str::from_utf8(&line[9..]).unwrap().parse().unwrap()
+}
+
+fn padded(id: &str, bytes: usize) -> Webhook {
+    Webhook::stripe(
+        id,
+        "invoice.paid",
+        serde_json::json!({ "pad": "x".repeat(bytes) }),
+    )
+}
+
+#[tokio::test]
+async fn unknown_sources_and_wrong_methods_are_named_and_counted() {
+    let world = World::new("").await;
+    let ingest = world.ingest().await;
+
+    let unknown = ingest
+        .send(&Webhook::paid("evt_1").to_source("minted"))
+        .await;
+    assert_eq!(
+        (unknown.status, unknown.header("content-type")),
+        (404, Some("application/problem+json"))
+    );
+    let get = Reply::to(client().get(format!("{}/in/stripe", ingest.url))).await;
+    assert_eq!((get.status, get.header("allow")), (405, Some("POST")));
+    for path in ["/metrics", "/api/v1/events", "/"] {
+        assert_eq!(
+            Reply::to(client().get(format!("{}{path}", ingest.url)))
+                .await
+                .status,
+            404
+        );
+    }
+
+    let metrics = ingest.metrics().await;
+    assert!(
+        metrics.contains(r#"hookwell_ingest_rejected_total{cause="method",source="stripe"} 1"#),
+        "{metrics}"
+    );
+    assert!(!metrics.contains("minted"));
+}
+
+#[tokio::test]
+async fn a_slow_body_gets_408() {
+    let world = World::new("ingest.body_timeout = '200ms'").await;
+    let ingest = world.ingest().await;
+    assert_eq!(
+        status(&mut begin(&ingest, &Webhook::paid("evt_1"), 5).await).await,
+        408
+    );
+}
+
+#[tokio::test]
+async fn full_buffers_refuse_large_bodies_but_not_ordinary_ones() {
+    let limits = "ingest = { max_buffered = '1MiB', body_timeout = '5m' }
+                  sources = { stripe.max_body = '1MiB', github.max_body = '1MiB', standard.max_body = '1MiB' }";
+    let world = World::new(limits).await;
+    let ingest = world.ingest().await;
+    let large = padded("evt_large", 70_000);
+    let _announced = begin(&ingest, &padded("evt_idle", 1_040_000), 0).await;
+    ingest.accept(&large).await;
+
+    let mut hog = None;
+    let gets = async |status| {
+        Reply::try_to(large.request(&ingest.url))
+            .await
+            .is_ok_and(|reply| reply.status == status)
+    };
+    // Whichever of the two bodies is read last is the one refused.
+    eventually("the buffers to fill", async || {
+        hog = Some(begin(&ingest, &padded("evt_hog", 1_000_000), 1_000_000).await);
+        gets(503).await || gets(503).await
+    })
+    .await;
+    ingest.accept(&Webhook::paid("evt_small")).await;
+
+    drop(hog);
+    eventually("the buffers to empty", async || gets(200).await).await;
+}
+
+#[tokio::test]
+async fn sigterm_lets_a_request_in_flight_finish() {
+    let (world, mut ingest, processor) = World::running(World::FORWARD_ALL).await;
+    let webhook = Webhook::paid("evt_1");
+    let mut stream = begin(&ingest, &webhook, 5).await;
+
+    ingest.terminate();
+    ingest.wait_unready().await;
+    stream.write_all(&webhook.body[5..]).await.unwrap();
+
+    assert_eq!(status(&mut stream).await, 200);
+    drop(stream);
+    assert!(ingest.wait_exit().await.success());
+    processor.admin.event_in("evt_1", "processed").await;
+    assert_eq!(world.destination.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn what_gets_200_while_the_events_queue_is_missing_still_arrives() {
+    let world = World::new(World::FORWARD_ALL).await;
+    let ingest = world.ingest().await;
+    world.broker.delete("events").await;
+
+    eventually("a 200", async || {
+        ingest.send(&Webhook::paid("evt_1")).await.status == 200
+    })
+    .await;
+
+    world
+        .processor()
+        .await
+        .admin
+        .event_in("evt_1", "processed")
+        .await;
+}
