@@ -3,6 +3,8 @@
 use actix_web::http::{StatusCode, header};
 use actix_web::{HttpResponse, ResponseError};
 
+use crate::OperationError;
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ApiError {
     #[error("send the admin token as `Authorization: Bearer TOKEN`")]
@@ -24,6 +26,15 @@ pub(crate) enum ApiError {
 impl ApiError {
     pub(crate) fn invalid(cause: impl ToString) -> Self {
         Self::Invalid(cause.to_string())
+    }
+}
+
+impl From<OperationError> for ApiError {
+    fn from(error: OperationError) -> Self {
+        match error {
+            OperationError::Ledger(error) => Self::Ledger(error),
+            OperationError::UnknownEffect(_) => Self::NotFound(error.to_string()),
+        }
     }
 }
 

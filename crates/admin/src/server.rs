@@ -10,9 +10,9 @@ use hookwell_ledger::Ledger;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::ApiError;
-use crate::{Processor, Tokens, auth, events, replays, runs};
+use crate::{Processor, Tokens, auth, effects, events, replays, runs};
 
-const MAX_REQUEST_BYTES: usize = 64 * 1024;
+const MAX_REQUEST_BYTES: usize = 1024 * 1024;
 
 fn api(config: &mut ServiceConfig) {
     config
@@ -20,7 +20,23 @@ fn api(config: &mut ServiceConfig) {
         .service(route("/events/{id}", web::get().to(events::show_event)))
         .service(route("/events/{id}/body", web::get().to(events::show_body)))
         .service(route("/runs", web::get().to(runs::list_runs)))
-        .service(route("/replays", web::post().to(replays::replay_runs)));
+        .service(route("/replays", web::post().to(replays::replay_runs)))
+        .service(route(
+            "/backfills",
+            web::post().to(effects::backfill_effect),
+        ))
+        .service(route(
+            "/effects/{name}/pause",
+            web::post().to(effects::pause_effect),
+        ))
+        .service(route(
+            "/effects/{name}/resume",
+            web::post().to(effects::resume_effect),
+        ))
+        .service(route(
+            "/effects/{name}/done",
+            web::post().to(effects::mark_done),
+        ));
 }
 
 fn route(path: &str, route: Route) -> Resource {

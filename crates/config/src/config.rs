@@ -7,7 +7,7 @@ use std::{env, fs, io};
 use toml::de::{DeTable, DeValue};
 
 use crate::node::{File, Node};
-use crate::{Admin, Broker, Database, Effect, Error, Ingest, Processor, Source};
+use crate::{Admin, After, Broker, Database, Effect, Error, Ingest, Processor, Source};
 
 /// A config that has been checked.
 #[derive(Clone, Debug)]
@@ -82,7 +82,12 @@ impl Config {
             "effects",
         ])?;
         let sources = named(&sources, Source::read)?;
-        let effects = named(&effects, |name, node| Effect::read(name, node, &sources))?;
+        let (effects, effects_table) = (
+            named(&effects, |name, node| Effect::read(name, node, &sources))?,
+            effects,
+        );
+        After::check_all(&effects)?;
+        crate::effect::check_renames(&effects, &effects_table)?;
         let largest_body = sources.values().map(|source| source.max_body).max();
         Ok(Self {
             path: root.place().file,

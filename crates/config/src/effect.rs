@@ -1,12 +1,15 @@
 //! `[effects.NAME]`: one business action, and which events cause it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::error::suggest;
 use crate::node::Node;
 use crate::services::postgres_url;
-use crate::{Error, Expression, Http, Patterns, Place, Secret, Source};
+use crate::{
+    After, Breaker, Error, Expression, Fetch, Http, LatestOnly, Patterns, Place, Rate, Secret,
+    Source,
+};
 
 #[derive(Clone, Debug)]
 pub struct Effect {
@@ -16,6 +19,14 @@ pub struct Effect {
     pub on: Patterns,
     pub when: Option<Expression>,
     pub once_per: Option<Expression>,
+    pub latest_only: Option<LatestOnly>,
+    pub fetch: Option<Fetch>,
+    pub after: Option<After>,
+    /// Across all replicas, as are `rate` and `breaker`.
+    pub concurrency: Option<u32>,
+    pub rate: Option<Rate>,
+    pub breaker: Option<Breaker>,
+    pub renamed_from: Option<String>,
     pub retry: Retry,
     /// For one attempt.
     pub timeout: Duration,
@@ -27,6 +38,14 @@ pub struct Effect {
 pub enum Action {
     Http(Box<Http>),
     Sql(Box<Sql>),
+    Handler(Box<Handler>),
+}
+
+/// Rust code registered with the processor library.
+#[derive(Clone, Debug)]
+pub struct Handler {
+    pub name: String,
+    pub database: SqlDatabase,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,21 +81,79 @@ impl Effect {
         sources: &BTreeMap<String, Source>,
     ) -> Result<Self, Error> {
         let name = node.check_name(name)?;
-        let [source, on, when, once_per, retry, timeout, http, sql] = node.fields([
-            "source", "on", "when", "once_per", "retry", "timeout", "http", "sql",
+        let [
+            source,
+            on,
+            when,
+            once_per,
+            latest_only,
+            fetch,
+            after,
+            retry,
+            timeout,
+            concurrency,
+            rate,
+            breaker,
+            renamed_from,
+            http,
+            sql,
+            handler,
+        ] = node.fields([
+            "source",
+            "on",
+            "when",
+            "once_per",
+            "latest_only",
+            "fetch",
+            "after",
+            "retry",
+            "timeout",
+            "concurrency",
+            "rate",
+            "breaker",
+            "renamed_from",
+            "http",
+            "sql",
+            "handler",
         ])?;
         let sources = read_sources(&source, sources)?;
-        let action =
-            match (http.is_set(), sql.is_set()) {
-                (true, false) => Action::Http(Box::new(Http::read(&http, &sources)?)),
-                (false, true) => Action::Sql(Box::new(Sql::read(&sql)?)),
-                (false, false) => return Err(node.error("needs an action: `http` or `sql`")),
-                (true, true) => return Err(sql.error(
-                    "an effect has one action, and this one also has `http`; make it two effects",
-                )),
-            };
+        let action = match (http.is_set(), sql.is_set(), handler.is_set()) {
+            (true, false, false) => Action::Http(Box::new(Http::read(&http, &sources)?)),
+            (false, true, false) => Action::Sql(Box::new(Sql::read(&sql)?)),
+            (false, false, true) => Action::Handler(Box::new(Handler::read(&handler)?)),
+            (false, false, false) => {
+                return Err(node.error("needs an action: `http`, `sql` or `handler`"));
+            }
+            (has_http, ..) => {
+                let first = if has_http { "http" } else { "sql" };
+                let second = if handler.is_set() { handler } else { sql };
+                return Err(second.error(format!(
+                    "an effect has one action, and this one also has `{first}`; make it two effects"
+                )));
+            }
+        };
+        let latest_only = latest_only.feature(|node| {
+            if once_per.is_set() {
+                return Err(node.error(
+                    "cannot be combined with `once_per`, under which later events do nothing",
+                ));
+            }
+            if !on.is_set() {
+                return Err(
+                    node.error("needs `on`: the types whose events carry the object's state")
+                );
+            }
+            LatestOnly::read(node, &sources)
+        })?;
         Ok(Self {
             name,
+            latest_only,
+            fetch: fetch.feature(|node| Fetch::read(node, &sources))?,
+            after: after.optional(After::read)?,
+            concurrency: concurrency.optional(|node| node.integer(1..=100_000))?,
+            rate: rate.optional(Rate::read)?,
+            breaker: Breaker::read(&breaker)?,
+            renamed_from: renamed_from.optional(|node| node.check_name(node.text()?))?,
             sources: sources.iter().map(|source| source.name.clone()).collect(),
             on: Patterns::read(&on)?,
             when: when.optional(Expression::read)?,
@@ -160,17 +237,66 @@ impl Retry {
 impl Sql {
     fn read(node: &Node<'_>) -> Result<Self, Error> {
         let [database, statement, params] = node.fields(["database", "statement", "params"])?;
-        let database = match database.as_str() {
-            Some("ledger") => SqlDatabase::Ledger,
-            None if !database.is_set() => return Err(database.expected(r#""ledger" or a URL"#)),
-            _ => SqlDatabase::Url(Secret::read(&database)?.check(|url| {
-                postgres_url(url).map_err(|cause| format!(r#"{cause}, or "ledger""#))
-            })?),
-        };
         Ok(Self {
-            database,
+            database: SqlDatabase::read(&database)?,
             statement: statement.text()?.to_owned(),
             params: params.list(Expression::read)?,
         })
+    }
+}
+
+impl Handler {
+    fn read(node: &Node<'_>) -> Result<Self, Error> {
+        if node.as_str().is_some() {
+            return Ok(Self {
+                name: node.text()?.to_owned(),
+                database: SqlDatabase::Ledger,
+            });
+        }
+        let [name, database] = node.fields(["name", "database"])?;
+        Ok(Self {
+            name: name.text()?.to_owned(),
+            database: database.or(SqlDatabase::Ledger, SqlDatabase::read)?,
+        })
+    }
+}
+
+impl SqlDatabase {
+    /// None for the ledger's.
+    pub fn url(&self) -> Option<&Secret> {
+        match self {
+            Self::Ledger => None,
+            Self::Url(url) => Some(url),
+        }
+    }
+
+    fn read(node: &Node<'_>) -> Result<Self, Error> {
+        match node.as_str() {
+            Some("ledger") => Ok(Self::Ledger),
+            None if !node.is_set() => Err(node.expected(r#""ledger" or a URL"#)),
+            _ => Ok(Self::Url(Secret::read(node)?.check(|url| {
+                postgres_url(url).map_err(|cause| format!(r#"{cause}, or "ledger""#))
+            })?)),
+        }
+    }
+}
+
+/// A former name belongs to one effect, and no effect may still go by it.
+pub(crate) fn check_renames(
+    effects: &BTreeMap<String, Effect>,
+    table: &Node<'_>,
+) -> Result<(), Error> {
+    let mut taken: BTreeSet<_> = effects.keys().collect();
+    match effects.values().find(|effect| {
+        effect
+            .renamed_from
+            .as_ref()
+            .is_some_and(|former| !taken.insert(former))
+    }) {
+        Some(effect) => Err(table
+            .get(&effect.name)
+            .get("renamed_from")
+            .error("that name is still in use in this file")),
+        None => Ok(()),
     }
 }

@@ -3,12 +3,15 @@
 //! Loading checks everything that the file itself holds. A [`Secret`] is read only when a service
 //! asks for it, so each service needs only its own.
 
+mod api;
 mod config;
 mod effect;
 mod error;
 mod expression;
 mod http_action;
+mod limits;
 mod node;
+mod order;
 mod patterns;
 mod secret;
 mod services;
@@ -16,13 +19,16 @@ mod source;
 mod units;
 mod warnings;
 
+pub use api::Api;
 pub use config::Config;
-pub use effect::{Action, Effect, Retry, Sql, SqlDatabase};
+pub use effect::{Action, Effect, Handler, Retry, Sql, SqlDatabase};
 pub use error::{Error, Place};
 pub use expression::{
     EvalError, EventFields, Expression, Scope, SyntaxError, Template, UrlTemplate,
 };
 pub use http_action::{Header, Http, Sign};
+pub use limits::{Breaker, Rate};
+pub use order::{After, Fetch, LatestOnly};
 pub use patterns::Patterns;
 pub use secret::Secret;
 pub use services::{Admin, Broker, Database, Ingest, Listen, Processor};

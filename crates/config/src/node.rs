@@ -117,6 +117,37 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// Like [`fields`](Self::fields), for a feature that `true` turns on with its defaults.
+    pub fn settings<const N: usize>(&self, names: [&str; N]) -> Result<[Self; N], Error> {
+        match self.value {
+            Some(DeValue::Boolean(true)) => Ok(names.map(|name| self.get(name))),
+            Some(DeValue::Table(_)) | None => self.fields(names),
+            Some(_) => Err(self.expected("true, false or a table")),
+        }
+    }
+
+    /// Reads a feature that is off when absent or `false`.
+    pub fn feature<T>(
+        &self,
+        read: impl FnOnce(&Self) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        if self.is_false() {
+            Ok(None)
+        } else {
+            self.optional(read)
+        }
+    }
+
+    pub fn is_false(&self) -> bool {
+        matches!(self.value, Some(DeValue::Boolean(false)))
+    }
+
+    pub fn flag(&self) -> Result<bool, Error> {
+        self.value
+            .and_then(DeValue::as_bool)
+            .ok_or_else(|| self.expected("true or false"))
+    }
+
     /// Reads each item of a list. A single value is a list of one.
     pub fn list<T>(
         &self,

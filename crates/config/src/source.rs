@@ -8,7 +8,7 @@ use toml::de::DeValue;
 
 use crate::error::suggest;
 use crate::node::Node;
-use crate::{Error, Patterns, Place, Secret};
+use crate::{Api, Error, Patterns, Place, Secret};
 
 #[derive(Clone, Debug)]
 pub struct Source {
@@ -21,6 +21,11 @@ pub struct Source {
     /// `None` where no timestamp is checked.
     pub tolerance: Option<Duration>,
     pub max_body: usize,
+    /// Events older than this are ignored.
+    pub start_at: Option<Timestamp>,
+    /// Events of the provider's other mode are ignored.
+    pub livemode: Option<bool>,
+    pub api: Option<Api>,
     pub place: Place,
 }
 
@@ -44,15 +49,36 @@ impl Source {
         Ok(key.until(entry.until))
     }
 
+    pub(crate) fn has_time(&self) -> bool {
+        self.provider.gives_time()
+    }
+
+    pub(crate) fn has_object_id(&self) -> bool {
+        self.provider.gives_object_id()
+    }
+
     pub(crate) fn read(name: &str, node: &Node<'_>) -> Result<Self, Error> {
         let name = node.check_name(name)?;
-        let [provider, secrets, endpoint_id, types, tolerance, max_body] = node.fields([
+        let [
+            provider,
+            secrets,
+            endpoint_id,
+            types,
+            tolerance,
+            max_body,
+            start_at,
+            livemode,
+            api,
+        ] = node.fields([
             "provider",
             "secrets",
             "endpoint_id",
             "types",
             "tolerance",
             "max_body",
+            "start_at",
+            "livemode",
+            "api",
         ])?;
         let provider = provider.parse(find_provider)?;
         let defaults = provider.defaults();
@@ -61,6 +87,9 @@ impl Source {
         }
         if tolerance.is_set() && defaults.tolerance.is_none() {
             return Err(tolerance.error(format!("{} signs no timestamp to check", provider.name())));
+        }
+        if livemode.is_set() && provider != Provider::STRIPE {
+            return Err(livemode.error("only Stripe's events say which mode they are of"));
         }
         let source = Self {
             name,
@@ -74,6 +103,9 @@ impl Source {
                 .optional(|node| node.duration("1s", "3650d"))?
                 .or(defaults.tolerance),
             max_body: max_body.or(defaults.max_body, |node| node.size("1B", "512MiB"))?,
+            start_at: start_at.optional(read_time)?,
+            livemode: livemode.optional(Node::flag)?,
+            api: api.optional(|api| Api::read(api, provider))?,
             place: node.place(),
         };
         if source.secrets.is_empty() {

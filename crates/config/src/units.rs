@@ -35,6 +35,10 @@ const BYTES: Scale = Scale {
     ],
 };
 
+pub(crate) fn parse_duration(text: &str) -> Option<Duration> {
+    MILLISECONDS.parse(text).map(Duration::from_millis)
+}
+
 impl Scale {
     /// Sums terms, as in `1h30m` or `1.5 MiB`.
     fn parse(&self, text: &str) -> Option<u64> {

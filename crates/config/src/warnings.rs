@@ -49,7 +49,7 @@ impl Config {
             .values()
             .flat_map(|effect| match &effect.action {
                 Action::Http(http) => [http.bearer.as_ref(), http.signing_secret.as_ref()],
-                Action::Sql(_) => [None, None],
+                Action::Sql(_) | Action::Handler(_) => [None, None],
             });
         let secrets = inbound
             .chain(outbound.flatten())

@@ -20,11 +20,12 @@ create table hookwell.effects (
     -- When a replica last had it configured.
     seen_at timestamptz not null default now(),
     paused_at timestamptz,
-    -- Limits shared by all replicas: the breaker, a destination's Retry-After, and the rate's next free slot.
+    -- Limits shared by all replicas: the breaker, a destination's Retry-After, and the rate's next claim and next send.
     failures integer not null default 0,
     probed_at timestamptz,
     slowed_until timestamptz,
-    next_slot_at timestamptz
+    next_claim_at timestamptz,
+    next_send_at timestamptz
 );
 
 create table hookwell.effect_names (
@@ -114,6 +115,8 @@ create table hookwell.runs (
     placeholder boolean not null default false,
     -- Has been processed at some time, whatever a replay did since.
     performed boolean not null default false,
+    -- Takes its object's turn.
+    ordered boolean not null default false,
     tied boolean not null default false,
     pruned boolean not null default false,
     key_hash bytea not null,
@@ -121,8 +124,6 @@ create table hookwell.runs (
     object_hash bytea,
     -- Sorts bytewise: the version, then the event's rank.
     version bytea,
-    -- The object's sequence number at the last attempt.
-    sequence bigint,
     -- After an unknown outcome the object's turn stays taken until this time.
     turn_until timestamptz,
     superseded_by bigint,
@@ -142,7 +143,10 @@ create index runs_by_event on hookwell.runs (event);
 create index runs_unfinished on hookwell.runs (effect, state, due_at) where due_at is not null;
 create index runs_unperformed on hookwell.runs (state, id) where state in ('superseded', 'discarded', 'failed', 'dead_letter');
 create index runs_performed on hookwell.runs (effect, object_hash) where performed and object_hash is not null;
-create index runs_awaiting_turn on hookwell.runs (effect, object_hash, version, id) where state = 'waiting' and after_effect is null;
+create index runs_awaiting_turn on hookwell.runs (effect, object_hash, version desc, id)
+    where state = 'waiting' and after_effect is null;
+create index runs_supersedable on hookwell.runs (effect, object_hash, version)
+    where state in ('waiting', 'retry_scheduled') and version is not null;
 create index runs_awaiting_effect on hookwell.runs (after_effect, after_hash) where state = 'waiting' and after_effect is not null;
 create index runs_by_incident on hookwell.runs (incident, id) where incident is not null;
 

@@ -2,7 +2,7 @@
 
 use crate::connection::{Connection, column};
 use crate::text::storable;
-use crate::{EffectId, Error, IncidentId, RunId};
+use crate::{EffectId, Error, IncidentId, Ledger, RunId};
 
 impl Connection {
     /// Finds the open incident of this kind, subject and cause, or opens it.
@@ -37,6 +37,24 @@ impl Connection {
         Ok(IncidentId(rows[0].get(0)))
     }
 
+    /// Closes the open incidents of a kind, except the `current` ones.
+    pub(crate) async fn incidents_recover(
+        &self,
+        kind: &str,
+        current: &[IncidentId],
+    ) -> Result<(), Error> {
+        const SQL: &str = "
+            with closed as (
+                update hookwell.incidents set closed_at = now()
+                where kind = $1 and closed_at is null and id <> all($2)
+                returning id
+            )
+            insert into hookwell.alerts (incident, change) select id, 'closed' from closed on conflict do nothing";
+        self.execute(SQL, &[&kind, &column(current, |incident| incident.0)])
+            .await
+            .map(drop)
+    }
+
     /// Groups runs that this transaction has just failed under one incident per effect and cause.
     pub(crate) async fn incidents_file(
         &self,
@@ -56,5 +74,33 @@ impl Connection {
             }
         }
         Ok(())
+    }
+}
+
+impl Ledger {
+    /// Opens an incident for each effect that has unfinished runs though no replica has had it for two minutes, and
+    /// closes those of effects that are back or have none left.
+    pub async fn unconfigured_effects_report(&self) -> Result<(), Error> {
+        const SQL: &str = "
+            select id, first_name from hookwell.effects e
+            where seen_at < now() - interval '2 minutes'
+              and exists (select from hookwell.runs where effect = e.id and due_at is not null)";
+        let db = self.begin().await?;
+        let mut current = Vec::new();
+        for row in db.query(SQL, &[]).await? {
+            let cause = "the effect has unfinished runs, but is in no processor's config";
+            current.push(
+                db.incident_open(
+                    "unconfigured_effect",
+                    row.get(1),
+                    cause,
+                    Some(EffectId(row.get(0))),
+                )
+                .await?,
+            );
+        }
+        db.incidents_recover("unconfigured_effect", &current)
+            .await?;
+        db.commit().await
     }
 }

@@ -44,12 +44,20 @@ impl Hash {
         );
         format!("hw_{}", hex::encode(&hash.0[..16]))
     }
+
+    /// Names an object's marker on another database.
+    pub(crate) fn fence_key(&self, first_name: &str) -> String {
+        format!(
+            "object_{}",
+            hex::encode(&Self::of("fence", [first_name.as_bytes(), self.bytes()]).0[..16])
+        )
+    }
 }
 
 /// What makes a run unique within its effect.
 #[derive(Clone, Debug)]
 pub struct RunKey {
-    pub(crate) hash: Hash,
+    pub hash: Hash,
     pub(crate) text: String,
 }
 

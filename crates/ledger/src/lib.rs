@@ -7,6 +7,7 @@ mod connection;
 mod effects;
 mod error;
 mod events;
+mod gate;
 mod ids;
 mod incidents;
 mod intake;
@@ -15,21 +16,26 @@ mod migrate;
 mod param;
 mod pool;
 mod quarantine;
+mod reroute;
 mod runs;
 mod target;
 mod text;
+mod version;
 
 pub use connection::Ledger;
 pub use effects::{EffectName, Registered};
 pub use error::Error;
 pub use events::{Content, EventFacts, StoredEvent};
+pub use gate::{Closed, Limits};
 pub use ids::{EffectId, EventId, IncidentId, InvalidId, RunId};
 pub use intake::{NewEvent, Stored};
 pub use keys::{Hash, RunKey};
 pub use param::Param;
 pub use pool::Pool;
+pub use reroute::Missed;
 pub use runs::{
-    Attempt, Claimed, Expired, Fault, Finished, NewRun, Outcome, Replay, Routed, RunState, Verdict,
-    Woken,
+    Attempt, Claim, Claimed, Expired, Fault, Finished, NewRun, Outcome, Replay, Routed, RunState,
+    Turn, Verdict, Woken,
 };
 pub use target::{Commit, Session, Target, Work};
+pub use version::Version;

@@ -38,6 +38,11 @@ const MARKERS_CREATE: &str = "
 /// Waits for a concurrent attempt's insert, and then knows whether that one committed.
 const MARKER_INSERT: &str = "insert into hookwell_markers (key) values ($1) on conflict do nothing";
 
+/// The ledger's guard cannot reach into another database, so there an object's marker refuses a stale attempt.
+const MARKER_FENCE: &str = "
+    insert into hookwell_markers as m (key, sequence) values ($1, $2)
+    on conflict (key) do update set sequence = excluded.sequence, marked_at = now() where m.sequence < excluded.sequence";
+
 /// How a transaction ended.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Commit {
@@ -45,7 +50,7 @@ pub enum Commit {
     Recorded,
     /// The writes are committed elsewhere, and the ledger has yet to hear of it.
     Marked,
-    /// The lease was taken over, so nothing was committed.
+    /// A later attempt has taken over, so nothing was committed.
     TakenOver,
 }
 
@@ -139,15 +144,37 @@ impl Session<'_> {
     }
 }
 
-impl Work<'_> {
+impl<'a> Work<'a> {
+    pub fn transaction(&self) -> &tokio_postgres::Transaction<'a> {
+        &self.transaction
+    }
+
     pub async fn execute(&self, statement: &str, params: &[Param]) -> Result<(), Error> {
         let statement = self.transaction.prepare_cached(statement).await?;
         self.transaction.execute_raw(&statement, params).await?;
         Ok(())
     }
 
-    pub async fn commit(self, attempt: &Attempt) -> Result<Commit, Error> {
+    pub async fn commit(self, run: &Claimed, attempt: &Attempt) -> Result<Commit, Error> {
+        // Some statement must come last: after an error that a handler swallowed, a bare commit rolls back and says Ok.
         let Proof::Transition(schema) = self.proof else {
+            let current = match &run.turn {
+                Some(turn) => {
+                    let fence = self.transaction.prepare_cached(MARKER_FENCE).await?;
+                    self.transaction
+                        .execute(&fence, &[&turn.fence, &turn.sequence])
+                        .await?
+                        > 0
+                }
+                None => self
+                    .transaction
+                    .batch_execute("select")
+                    .await
+                    .map(|()| true)?,
+            };
+            if !current {
+                return Ok(Commit::TakenOver);
+            }
             self.transaction.commit().await?;
             return Ok(Commit::Marked);
         };

@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use hookwell_broker::{Broker, PublishError, Wake};
 use hookwell_ledger::{EffectId, Ledger, Woken};
 use jiff::Timestamp;
@@ -68,11 +66,5 @@ impl Context {
             self.broker.publish_wakes(wakes.clone())
         })
         .await;
-    }
-}
-
-impl hookwell_admin::Processor for Context {
-    fn wake(&self, runs: Vec<Woken>) -> BoxFuture<'_, ()> {
-        async move { self.wake_or_leave(&runs).await }.boxed()
     }
 }

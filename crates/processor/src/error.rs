@@ -13,6 +13,8 @@ pub enum Error {
     Telemetry(#[from] hookwell_telemetry::Error),
     #[error("effect `{effect}`: {cause}")]
     Effect { effect: String, cause: String },
+    #[error("source `{name}`: {cause}")]
+    Source { name: String, cause: String },
     #[error("the admin port: {0}")]
     Admin(#[source] std::io::Error),
     #[error("a task ended unexpectedly: {0}")]
@@ -20,6 +22,13 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn source(name: &str, cause: impl ToString) -> Self {
+        Self::Source {
+            name: name.to_owned(),
+            cause: cause.to_string(),
+        }
+    }
+
     pub(crate) fn effect(effect: &str, cause: impl ToString) -> Self {
         Self::Effect {
             effect: effect.to_owned(),

@@ -1,4 +1,11 @@
 //! Hookwell's processor: turns each event into its business effects, once.
+//!
+//! Use this library to build a processor binary that has effects written in Rust. It takes the same config and flags as
+//! `hookwell-processor`, and replaces it.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/credits.rs")]
+//! ```
 
 mod actions;
 mod client;
@@ -6,15 +13,29 @@ mod context;
 mod dead;
 mod effect;
 mod error;
+mod fetch;
+mod handler;
 mod intake;
 mod meters;
+mod operations;
 mod outage;
+mod processor;
+mod provider_api;
 mod readiness;
+mod reroute;
 mod retry;
 mod route;
 mod service;
 mod upkeep;
 mod worker;
 
-pub use error::Error;
-pub use service::{migrate, run};
+pub use handler::{Call, Failure, Handler};
+pub use processor::Processor;
+pub use {serde_json, tokio_postgres};
+
+// For the `hookwell` command, and not stable.
+#[doc(hidden)]
+pub use {
+    error::Error,
+    service::{migrate, run},
+};

@@ -1,34 +1,9 @@
-use std::path::PathBuf;
 use std::process::ExitCode;
-
-use clap::Parser;
-use hookwell_config::Config;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Turns the events that hookwell-ingest accepted into their business effects.
-#[derive(Parser)]
-#[command(version)]
-struct Arguments {
-    /// The config file [default: $HOOKWELL_CONFIG, else hookwell.toml]
-    #[arg(long, value_name = "PATH")]
-    config: Option<PathBuf>,
-}
-
 #[tokio::main]
 async fn main() -> ExitCode {
-    match serve(Arguments::parse()).await {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        }
-    }
-}
-
-async fn serve(arguments: Arguments) -> Result<(), hookwell_processor::Error> {
-    hookwell_telemetry::init_logs()?;
-    let config = Config::load(Config::locate(arguments.config))?;
-    hookwell_processor::run(config, hookwell_telemetry::shutdown_on_signal()?).await
+    hookwell_processor::Processor::new().run().await
 }

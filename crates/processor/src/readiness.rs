@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 const PING_EVERY: Duration = Duration::from_millis(500);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
-type Probe = Box<dyn Fn() -> bool + Send + Sync>;
+pub(crate) type Probe = Box<dyn Fn() -> bool + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Readiness {

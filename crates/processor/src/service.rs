@@ -12,12 +12,12 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::actions::Action;
+use crate::actions::{Action, Handlers};
 use crate::context::Context;
 use crate::effect::Effect;
 use crate::meters::Meters;
 use crate::outage::{persist, persist_unless_final};
-use crate::readiness::Readiness;
+use crate::readiness::{Probe, Readiness};
 use crate::route::Router;
 use crate::{Error, dead, intake, upkeep, worker};
 
@@ -31,14 +31,23 @@ pub async fn migrate(config: &Config) -> Result<Vec<i32>, Error> {
 
 /// Runs until `shutdown`, then finishes the attempts in flight. Needs tokio's multi-thread runtime.
 pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Error> {
+    serve(config, &Handlers::new(), shutdown).await
+}
+
+pub(crate) async fn serve(
+    config: Config,
+    handlers: &Handlers,
+    shutdown: CancellationToken,
+) -> Result<(), Error> {
     // Whatever the config gets wrong is reported before anything is waited for.
     let ledger = ledger(&config)?;
     let broker_url = config.broker.url.resolve()?;
     let tokens = admin_tokens(&config)?;
+    let apis = crate::fetch::apis(&config)?;
     let actions = config
         .effects
         .values()
-        .map(|effect| Action::new(effect, &config, &ledger));
+        .map(|effect| Action::new(effect, &config, &ledger, handlers, &apis));
     let actions = actions.collect::<Result<Vec<_>, _>>()?;
     let metrics = Metrics::new("hookwell-processor")?;
     let readiness = Arc::new(Readiness::default());
@@ -56,12 +65,7 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
     else {
         return Ok(());
     };
-    let effects = config.effects.values().zip(registered?).zip(actions);
-    let effects: Vec<_> = effects
-        .map(|((config, registered), action)| {
-            Arc::new(Effect::new(config.clone(), registered, action))
-        })
-        .collect();
+    let effects = Effect::all(&config, &registered?, actions);
     let broker = Broker::new(Settings {
         url: broker_url,
         ca_pem: None,
@@ -129,10 +133,10 @@ async fn prepare(
     let sources: Vec<_> = config.sources.keys().map(String::as_str).collect();
     let effects: Vec<_> = config
         .effects
-        .keys()
-        .map(|name| EffectName {
+        .iter()
+        .map(|(name, effect)| EffectName {
             name,
-            renamed_from: None,
+            renamed_from: effect.renamed_from.as_deref(),
         })
         .collect();
     persist_unless_final("register the effects", || {
@@ -184,10 +188,10 @@ fn consume(
     tasks: &mut JoinSet<()>,
     shutdown: &CancellationToken,
 ) -> Result<(), Error> {
-    let mut probes = Vec::new();
+    let mut probes: Vec<Probe> = Vec::new();
     let mut subscribe = |queue, prefetch| {
         let inbox = cx.broker.subscribe(queue, prefetch)?;
-        probes.push(Box::new(inbox.probe()) as _);
+        probes.push(Box::new(inbox.probe()));
         Ok::<_, Error>(inbox)
     };
     tasks.spawn(intake::run(
@@ -203,16 +207,15 @@ fn consume(
         ));
     }
     for effect in cx.effects.values() {
-        let inbox = subscribe(
-            Queue::Runs(effect.queue().to_owned()),
-            worker::prefetch(effect),
-        )?;
+        let inbox = worker::subscribe(cx, effect)?;
         tasks.spawn(worker::run(
             cx.clone(),
             effect.clone(),
             inbox,
             shutdown.clone(),
         ));
+        let effect = effect.clone();
+        probes.push(Box::new(move || effect.progress.is_consuming()));
     }
     readiness.started(cx.broker.clone(), probes);
     Ok(())

@@ -10,8 +10,8 @@ use crate::key::Material;
 use crate::scheme::Scheme;
 use crate::verify::{Check, any_hex_mac, required};
 use crate::{
-    Defaults, Event, Headers, Key, KeyError, Lifecycle, Rejection, Request, Sample, Unreadable,
-    json, payload, safe_text, samples,
+    ApiPreset, Defaults, Event, Headers, Key, KeyError, Lifecycle, Rejection, Request, Sample,
+    Unreadable, json, payload, safe_text, samples,
 };
 
 const SIGNATURE: &str = "x-hub-signature-256";
@@ -79,6 +79,21 @@ impl Scheme for GitHub {
 
     fn object_pointer(&self, headers: &Headers, _: &Value) -> &'static str {
         object_pointer(headers.get(EVENT).unwrap_or_default())
+    }
+
+    fn gives_time(&self) -> bool {
+        false
+    }
+
+    fn api(&self) -> Option<ApiPreset> {
+        Some(ApiPreset {
+            url: "https://api.github.com",
+            headers: &[
+                ("accept", "application/vnd.github+json"),
+                ("x-github-api-version", "2022-11-28"),
+            ],
+            finds_objects: false,
+        })
     }
 
     fn forwards(&self, name: &str) -> bool {

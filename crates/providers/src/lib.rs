@@ -5,6 +5,7 @@
 //! [`identify`](Provider::identify), [`keep`](Provider::keep) and
 //! [`acknowledgement`](Provider::acknowledgement).
 
+mod api;
 mod event;
 mod github;
 mod headers;
@@ -17,9 +18,11 @@ mod samples;
 mod scheme;
 mod standard;
 mod stripe;
+mod stripe_objects;
 mod text;
 mod verify;
 
+pub use api::ApiPreset;
 pub use event::{Event, Lifecycle, Unreadable};
 pub use headers::Headers;
 pub use key::{Key, KeyError, KeyOptions};

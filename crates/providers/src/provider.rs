@@ -9,8 +9,8 @@ use serde_json::Value;
 use crate::scheme::Scheme;
 use crate::verify::Check;
 use crate::{
-    Answer, Defaults, Event, Headers, Key, KeyError, KeyOptions, Rejection, Request, Sample,
-    Unreadable,
+    Answer, ApiPreset, Defaults, Event, Headers, Key, KeyError, KeyOptions, Rejection, Request,
+    Sample, Unreadable,
 };
 
 /// One sender's way of signing and shaping webhooks.
@@ -111,6 +111,29 @@ impl Provider {
     /// The JSON pointer to where the event's object belongs in `payload`.
     pub fn object_pointer(self, headers: &Headers, payload: &Value) -> &'static str {
         self.0.object_pointer(headers, payload)
+    }
+
+    /// Whether its events say when they happened.
+    pub fn gives_time(self) -> bool {
+        self.0.gives_time()
+    }
+
+    pub fn gives_object_id(self) -> bool {
+        self.0.gives_object_id()
+    }
+
+    pub fn api(self) -> Option<ApiPreset> {
+        self.0.api()
+    }
+
+    /// Where, after the API's URL, the event's object can be read.
+    pub fn object_path(self, payload: &Value) -> Option<String> {
+        self.0.object_path(payload)
+    }
+
+    /// The headers that make an API request act for the event's account.
+    pub fn account_headers(self, payload: &Value, account: Option<&str>) -> Headers {
+        self.0.account_headers(payload, account)
     }
 
     /// Whether a kept header describes the event, and so goes on to destinations.

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::verify::Check;
 use crate::{
-    Answer, Event, Headers, Key, KeyError, KeyOptions, Rejection, Request, Sample, Unreadable,
-    payload,
+    Answer, ApiPreset, Event, Headers, Key, KeyError, KeyOptions, Rejection, Request, Sample,
+    Unreadable, payload,
 };
 
 /// What a source gets unless its config says otherwise.
@@ -65,6 +65,26 @@ pub(crate) trait Scheme: Sync {
     }
 
     fn object_pointer(&self, headers: &Headers, payload: &Value) -> &'static str;
+
+    fn gives_time(&self) -> bool {
+        true
+    }
+
+    fn gives_object_id(&self) -> bool {
+        true
+    }
+
+    fn api(&self) -> Option<ApiPreset> {
+        None
+    }
+
+    fn object_path(&self, _payload: &Value) -> Option<String> {
+        None
+    }
+
+    fn account_headers(&self, _payload: &Value, _account: Option<&str>) -> Headers {
+        Headers::new()
+    }
 
     fn forwards(&self, _name: &str) -> bool {
         false

@@ -6,8 +6,8 @@ use serde_json::Value;
 use crate::scheme::Scheme;
 use crate::verify::{Check, any_hex_mac, required, unix_seconds};
 use crate::{
-    Defaults, Event, Headers, Key, KeyError, Lifecycle, Rejection, Request, Sample, Unreadable,
-    json, payload, samples,
+    ApiPreset, Defaults, Event, Headers, Key, KeyError, Lifecycle, Rejection, Request, Sample,
+    Unreadable, api, json, payload, samples, stripe_objects,
 };
 
 const SIGNATURE: &str = "stripe-signature";
@@ -88,11 +88,35 @@ impl Scheme for Stripe {
     }
 
     fn object_pointer(&self, _: &Headers, payload: &Value) -> &'static str {
-        if payload["object"] == "v2.core.event" {
+        if stripe_objects::is_thin(payload) {
             "/related_object"
         } else {
             "/data/object"
         }
+    }
+
+    fn api(&self) -> Option<ApiPreset> {
+        Some(ApiPreset {
+            url: "https://api.stripe.com",
+            headers: &[],
+            finds_objects: true,
+        })
+    }
+
+    fn object_path(&self, payload: &Value) -> Option<String> {
+        stripe_objects::path(payload)
+    }
+
+    fn account_headers(&self, payload: &Value, account: Option<&str>) -> Headers {
+        let thin = stripe_objects::is_thin(payload);
+        api::account_header(
+            if thin {
+                "stripe-context"
+            } else {
+                "stripe-account"
+            },
+            account,
+        )
     }
 
     fn sign(

@@ -1,6 +1,6 @@
 //! `hookwell check`: validate the config, and warn of risks.
 
-use hookwell_config::{Action, Config, Secret, SqlDatabase};
+use hookwell_config::{Action, Config, Secret};
 use serde_json::json;
 
 use crate::error::Error;
@@ -50,6 +50,7 @@ fn unusable_secrets(config: &Config) -> Vec<hookwell_config::Error> {
     ];
     secrets.extend(&config.admin.read_token);
     for source in config.sources.values() {
+        secrets.extend(source.api.as_ref().map(|api| &api.token));
         errors.extend(
             source
                 .secrets
@@ -68,11 +69,8 @@ fn unusable_secrets(config: &Config) -> Vec<hookwell_config::Error> {
                 errors.extend(sources.find_map(|source| http.signer(source.provider).err()));
                 secrets.extend(&http.bearer);
             }
-            Action::Sql(sql) => {
-                if let SqlDatabase::Url(url) = &sql.database {
-                    secrets.push(url);
-                }
-            }
+            Action::Sql(sql) => secrets.extend(sql.database.url()),
+            Action::Handler(handler) => secrets.extend(handler.database.url()),
         }
     }
     let wanted = secrets.into_iter().filter(|secret| !secret.is_unset());

@@ -62,7 +62,18 @@ impl Expression {
 
     /// The parts of a business key, each made fit to store by [`safe_text`].
     pub fn eval_key(&self, scope: &Scope) -> Result<Vec<String>, EvalError> {
-        let value = self.eval(scope)?;
+        self.key_parts(self.eval(scope)?)
+    }
+
+    /// Like [`eval_key`](Self::eval_key), where `none` means that there is no key.
+    pub fn eval_optional_key(&self, scope: &Scope) -> Result<Option<Vec<String>>, EvalError> {
+        Some(self.eval(scope)?)
+            .filter(|value| !value.is_none())
+            .map(|value| self.key_parts(value))
+            .transpose()
+    }
+
+    fn key_parts(&self, value: Value) -> Result<Vec<String>, EvalError> {
         let parts = match value.kind() {
             ValueKind::Seq | ValueKind::Iterable => {
                 value.try_iter()?.take(MAX_KEY_PARTS + 1).collect()

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use super::woken;
 use crate::connection::{Connection, column};
 use crate::text::storable;
-use crate::{Claimed, EffectId, Error, EventFacts, EventId, Fault, Hash, Ledger, RunKey, Woken};
+use crate::{
+    Claimed, EffectId, Error, EventFacts, EventId, Fault, Hash, Ledger, RunKey, Version, Woken,
+};
 
 /// What routing made of one event for one effect.
 pub struct Routed {
@@ -18,9 +20,19 @@ pub struct Routed {
 pub struct NewRun {
     pub key: RunKey,
     pub object: Option<Hash>,
+    /// It takes its object's turn.
+    pub ordered: bool,
+    /// It is superseded by a newer one.
+    pub version: Option<Version>,
+    /// It waits until that effect has processed that object.
+    pub after: Option<(EffectId, Hash)>,
 }
 
 impl Routed {
+    pub fn key_hash(&self) -> Hash {
+        self.run.key.hash
+    }
+
     pub fn run(effect: EffectId, run: NewRun) -> Self {
         Self {
             effect,
@@ -34,6 +46,9 @@ impl Routed {
         let run = NewRun {
             key: RunKey::placeholder(&event.source, &event.event_id),
             object: None,
+            ordered: false,
+            version: None,
+            after: None,
         };
         Self {
             effect,
@@ -46,11 +61,13 @@ impl Routed {
 const RUN_INSERT: &str = "
     with batch as materialized (
         select nextval('hookwell.run_ids') as id, *
-        from unnest($1::int8[], $2::int4[], $3::bytea[], $4::text[], $5::bytea[], $6::text[])
-            as b (event, effect, key_hash, key, object_hash, error)
+        from unnest($1::int8[], $2::int4[], $3::bytea[], $4::text[], $5::bytea[], $6::text[], $7::bool[], $8::bytea[],
+                    $9::int4[], $10::bytea[])
+            as b (event, effect, key_hash, key, object_hash, error, ordered, version, after_effect, after_hash)
     )
-    insert into hookwell.runs (id, event, effect, key_hash, key, object_hash, last_error, placeholder, state, due_at, completed_at)
-    select id, event, effect, key_hash, key, object_hash, error, error is not null,
+    insert into hookwell.runs (id, event, effect, key_hash, key, object_hash, ordered, version, after_effect, after_hash,
+                               last_error, placeholder, state, due_at, completed_at)
+    select id, event, effect, key_hash, key, object_hash, ordered, version, after_effect, after_hash, error, error is not null,
            case when error is null then 'received' else 'failed' end::hookwell.run_state,
            case when error is null then clock_timestamp() end,
            case when error is not null then clock_timestamp() end
@@ -100,6 +117,12 @@ impl Connection {
                     &column(routed, |(_, r)| r.run.object.as_ref().map(Hash::bytes)),
                     &column(routed, |(_, r)| {
                         r.fault.as_ref().map(|fault| storable(&fault.message))
+                    }),
+                    &column(routed, |(_, r)| r.run.ordered),
+                    &column(routed, |(_, r)| r.run.version.as_ref().map(Version::bytes)),
+                    &column(routed, |(_, r)| r.run.after.map(|(effect, _)| effect.0)),
+                    &column(routed, |(_, r)| {
+                        r.run.after.as_ref().map(|(_, object)| object.bytes())
                     }),
                 ],
             )

@@ -86,7 +86,8 @@ macro_rules! transition {
         concat!(
             "with finished as (
                 update hookwell.runs r
-                set last_error = coalesce(a.error, r.last_error), release = coalesce(a.release, r.release), ",
+                set last_error = coalesce(a.error, r.last_error), release = coalesce(a.release, r.release),
+                    turn_until = case when r.ordered and a.outcome = 'unknown' then r.due_at end, ",
             $set,
             " from unnest($1::int8[], $2::int4[], $3::text[], $4::int2[], $5::text[], $6::text[], $7::text[], $8::text[],
                             $9::float8[]) as a (run, number, outcome, status, error, response, release, trace_id, delay)

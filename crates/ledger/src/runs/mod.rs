@@ -3,8 +3,11 @@
 mod claim;
 mod create;
 pub(crate) mod finish;
+mod held;
+mod order;
 mod replay;
 mod sweep;
+mod turn;
 
 use bytes::BytesMut;
 use jiff::Timestamp;
@@ -12,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
-pub use claim::Claimed;
+pub use claim::{Claim, Claimed, Turn};
 pub use create::{NewRun, Routed};
 pub use finish::{Attempt, Fault, Finished, Outcome, Verdict};
 pub use replay::Replay;

@@ -12,6 +12,8 @@ pub enum Replay {
     Revive,
     /// `retry_scheduled` runs are tried now.
     RetryNow,
+    /// `processed` runs are performed again, under a new idempotency key.
+    Repeat,
 }
 
 const RUN_REVIVE: &str = "
@@ -25,6 +27,13 @@ const RUN_RETRY_NOW: &str = "
     where id = any($1) and state = 'retry_scheduled'
     returning id, effect, wake, clock_timestamp()";
 
+const RUN_REPEAT: &str = "
+    update hookwell.runs
+    set state = 'received', generation = generation + 1, budget_from = attempt_count, wake = wake + 1,
+        due_at = clock_timestamp(), completed_at = null
+    where id = any($1) and state = 'processed'
+    returning id, effect, wake, clock_timestamp()";
+
 const BATCH: i64 = 1000;
 
 impl Replay {
@@ -33,14 +42,20 @@ impl Replay {
         match state {
             None | Some(RunState::Failed | RunState::DeadLetter) => Some(Self::Revive),
             Some(RunState::RetryScheduled) => Some(Self::RetryNow),
+            Some(RunState::Processed) => Some(Self::Repeat),
             Some(_) => None,
         }
     }
 
     async fn conditions(self, db: &Connection, filter: &RunFilter) -> Result<Conditions, Error> {
         let mut conditions = filter.conditions(db).await?;
-        if self == Self::Revive {
-            conditions.require("r.state in ('failed', 'dead_letter')");
+        match self {
+            Self::Revive => conditions.require("r.state in ('failed', 'dead_letter')"),
+            Self::RetryNow => {}
+            // Without its body, a processed run could only become a failed one.
+            Self::Repeat => {
+                conditions.require("exists (select from hookwell.bodies where event = r.event)")
+            }
         }
         Ok(conditions)
     }
@@ -49,6 +64,7 @@ impl Replay {
         match self {
             Self::Revive => RUN_REVIVE,
             Self::RetryNow => RUN_RETRY_NOW,
+            Self::Repeat => RUN_REPEAT,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use hookwell_config::Config;
 use hookwell_ledger::{Attempt, Fault};
 use reqwest::header::RETRY_AFTER;
-use reqwest::{Client, Response};
+use reqwest::{Client, Response, StatusCode};
 use tokio::time::{Instant, timeout_at};
 
 use super::http_request::Blueprint;
@@ -90,6 +90,7 @@ impl Http {
         }
         Err(Ended {
             retry_after,
+            slows_effect: status == StatusCode::TOO_MANY_REQUESTS && retry_after.is_some(),
             ..Ended::error(fault)
         })
     }

@@ -102,12 +102,23 @@ impl Blueprint {
 
     /// Also sets the headers that say how to read the body.
     fn body(&self, job: &Job<'_>, headers: &mut HeaderMap) -> Result<Bytes, Fault> {
-        if let Some(body) = &self.body {
-            let value = body
-                .eval_json(&job.scope)
-                .map_err(in_setting("http.body"))?;
+        let json = match &self.body {
+            Some(body) => Some(
+                body.eval_json(&job.scope)
+                    .map_err(in_setting("http.body"))?
+                    .to_string(),
+            ),
+            None if job.fetched => Some(
+                job.scope
+                    .payload()
+                    .map_err(in_setting("fetch"))?
+                    .to_string(),
+            ),
+            None => None,
+        };
+        if let Some(json) = json {
             headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-            return Ok(value.to_string().into());
+            return Ok(json.into());
         }
         for name in ["content-type", "content-encoding"] {
             if let Some(value) = job.scope.headers().get(name) {
@@ -185,6 +196,9 @@ fn describe(job: &Job<'_>) -> HeaderMap {
                 .to_string()
                 .as_bytes(),
         );
+    }
+    if let Some(turn) = &job.run.turn {
+        headers.insert("hookwell-sequence", turn.sequence.into());
     }
     headers
 }

@@ -1,5 +1,6 @@
 //! What an effect does when it is performed.
 
+mod handler;
 mod http;
 mod http_request;
 mod sql;
@@ -7,19 +8,28 @@ mod transaction;
 
 use std::time::Duration;
 
-use hookwell_config::{Config, Scope};
-use hookwell_ledger::{Attempt, Claimed, Fault, Ledger, Outcome};
+use hookwell_config::{Config, Scope, Secret, SqlDatabase};
+use hookwell_ledger::{Attempt, Claimed, Fault, Ledger, Outcome, Pool, Target};
 use hookwell_providers::Provider;
 use hookwell_telemetry::TraceParent;
 use tokio::time::Instant;
 
 use crate::Error;
+use crate::fetch::{Apis, Fetcher};
+pub(crate) use handler::Handlers;
+use handler::Rust;
 use http::Http;
 use sql::Sql;
 
-pub(crate) enum Action {
+pub(crate) struct Action {
+    pub fetcher: Fetcher,
+    kind: Kind,
+}
+
+enum Kind {
     Http(Box<Http>),
     Sql(Sql),
+    Handler(Rust),
 }
 
 /// What one attempt works on.
@@ -27,16 +37,22 @@ pub(crate) struct Job<'a> {
     pub run: &'a Claimed,
     pub provider: Provider,
     pub scope: Scope,
+    /// `scope` holds the current object, not the event's.
+    pub fetched: bool,
     pub trace: TraceParent,
     pub deadline: Instant,
 }
 
 /// Attempts at a time on one replica. A transaction holds a connection, which is dearer than a socket.
 pub(crate) fn slots(effect: &hookwell_config::Effect) -> usize {
-    match effect.action {
-        hookwell_config::Action::Http(_) => 64,
-        hookwell_config::Action::Sql(_) => 8,
-    }
+    let default = if matches!(effect.action, hookwell_config::Action::Http(_)) {
+        64
+    } else {
+        8
+    };
+    effect
+        .concurrency
+        .map_or(default, |limit| limit.min(1024) as usize)
 }
 
 impl Action {
@@ -45,31 +61,63 @@ impl Action {
         effect: &hookwell_config::Effect,
         config: &Config,
         ledger: &Ledger,
+        handlers: &Handlers,
+        apis: &Apis,
     ) -> Result<Self, Error> {
-        Ok(match &effect.action {
+        // Each effect has its own pool, so that a slow statement starves neither the ledger nor another effect.
+        let pool = |url: &Secret| Ok::<_, Error>(Pool::new(&url.resolve()?, slots(effect))?);
+        let target = |database: &SqlDatabase| match database {
+            SqlDatabase::Ledger => {
+                pool(&config.database.url).map(|pool| Target::beside(ledger, pool))
+            }
+            SqlDatabase::Url(url) => pool(url).map(Target::elsewhere),
+        };
+        let kind = match &effect.action {
             hookwell_config::Action::Http(http) => {
-                Self::Http(Box::new(Http::new(effect, http, config)?))
+                Kind::Http(Box::new(Http::new(effect, http, config)?))
             }
-            hookwell_config::Action::Sql(sql) => {
-                Self::Sql(Sql::new(sql, slots(effect), config, ledger)?)
+            hookwell_config::Action::Sql(sql) => Kind::Sql(Sql::new(sql, target(&sql.database)?)),
+            hookwell_config::Action::Handler(wanted) => {
+                let missing = || {
+                    Error::effect(
+                        &effect.name,
+                        format!(
+                            "this binary has no handler `{}`; run a processor that registers it",
+                            wanted.name
+                        ),
+                    )
+                };
+                let handler = handlers.get(&wanted.name).ok_or_else(missing)?.clone();
+                Kind::Handler(Rust {
+                    handler,
+                    target: target(&wanted.database)?,
+                })
             }
+        };
+        Ok(Self {
+            fetcher: Fetcher::new(effect, apis)?,
+            kind,
         })
     }
 
     /// Notes what the destination said in `attempt`.
     pub async fn perform(&self, job: &Job<'_>, attempt: &mut Attempt) -> Result<Ended, Ended> {
-        match self {
-            Self::Http(http) => http.perform(job, attempt).await,
-            Self::Sql(sql) => sql.perform(job, attempt).await,
+        match &self.kind {
+            Kind::Http(http) => http.perform(job, attempt).await,
+            Kind::Sql(sql) => sql.perform(job, attempt).await,
+            Kind::Handler(handler) => handler.perform(job, attempt).await,
         }
     }
 }
 
 /// How an attempt ended.
+#[derive(Debug)]
 pub(crate) struct Ended {
     pub outcome: Outcome,
     pub fault: Option<Fault>,
     pub retry_after: Option<Duration>,
+    /// `retry_after` holds back the whole effect, not only this run.
+    pub slows_effect: bool,
     /// The ledger needs no report: it has the result, or the run is another worker's by now.
     pub recorded: bool,
 }
@@ -80,6 +128,7 @@ impl Ended {
             outcome: Outcome::Processed,
             fault: None,
             retry_after: None,
+            slows_effect: false,
             recorded: false,
         }
     }

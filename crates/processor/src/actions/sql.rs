@@ -1,11 +1,10 @@
 //! SQL effects: one statement, with bound parameters.
 
-use hookwell_config::{Config, Expression, SqlDatabase};
-use hookwell_ledger::{Attempt, Ledger, Param, Pool, Target, Work};
+use hookwell_config::Expression;
+use hookwell_ledger::{Attempt, Param, Target, Work};
 
 use super::transaction::{self, Writes};
 use super::{Ended, Job};
-use crate::Error;
 use crate::route::in_setting;
 
 pub(crate) struct Sql {
@@ -15,25 +14,12 @@ pub(crate) struct Sql {
 }
 
 impl Sql {
-    /// Each effect has its own pool, so that a slow statement starves neither the ledger nor another effect.
-    pub fn new(
-        sql: &hookwell_config::Sql,
-        connections: usize,
-        config: &Config,
-        ledger: &Ledger,
-    ) -> Result<Self, Error> {
-        let target = match &sql.database {
-            SqlDatabase::Ledger => Target::beside(
-                ledger,
-                Pool::new(&config.database.url.resolve()?, connections)?,
-            ),
-            SqlDatabase::Url(url) => Target::elsewhere(Pool::new(&url.resolve()?, connections)?),
-        };
-        Ok(Self {
+    pub fn new(sql: &hookwell_config::Sql, target: Target) -> Self {
+        Self {
             target,
             statement: sql.statement.clone(),
             params: sql.params.clone(),
-        })
+        }
     }
 
     pub async fn perform(&self, job: &Job<'_>, attempt: &Attempt) -> Result<Ended, Ended> {

@@ -35,13 +35,13 @@ pub(super) async fn commit(
             return Ok(Ended::processed());
         };
         writes.write(&work).await?;
-        match work.commit(attempt).await {
+        match work.commit(job.run, attempt).await {
             Ok(Commit::Marked) => Ok(Ended::processed()),
             Ok(Commit::Recorded) => Ok(Ended::recorded()),
-            Ok(Commit::TakenOver) => Err(Ended {
-                recorded: true,
-                ..Ended::error(Fault::new("lease expired", "the lease was taken over"))
-            }),
+            Ok(Commit::TakenOver) => Err(Ended::error(Fault::new(
+                "taken over",
+                "a later attempt has taken over",
+            ))),
             // Without a word from the server, the commit may have gone through.
             Err(error) if error.code().is_none() => Err(Ended::unknown(fault(&error))),
             Err(error) => Err(refused(error)),

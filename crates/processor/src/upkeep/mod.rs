@@ -5,6 +5,8 @@ mod sweep;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -19,36 +21,40 @@ pub(crate) enum ChoreError {
     Broker(#[from] hookwell_broker::PublishError),
 }
 
+type Chore = fn(Arc<Context>) -> BoxFuture<'static, Result<(), ChoreError>>;
+
 /// After an outage, workers get this long to record what they hold before any chore judges it.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(3);
 
 pub(crate) fn start(cx: &Arc<Context>, tasks: &mut JoinSet<()>, shutdown: &CancellationToken) {
-    tasks.spawn(repeat(
-        "sweep",
-        Duration::from_secs(1),
-        cx.clone(),
-        shutdown.clone(),
-        sweep::sweep,
-    ));
-    tasks.spawn(repeat(
-        "heartbeat",
-        Duration::from_secs(20),
-        cx.clone(),
-        shutdown.clone(),
-        heartbeat,
-    ));
+    let chores: [(_, _, Chore); _] = [
+        ("sweep", 1, |cx| sweep::sweep(cx).boxed()),
+        ("held runs", 2, |cx| sweep::reexamine_held(cx).boxed()),
+        ("catch up", 1, |cx| crate::reroute::catch_up(cx).boxed()),
+        ("heartbeat", 5, |cx| heartbeat(cx).boxed()),
+    ];
+    for (name, seconds, chore) in chores {
+        tasks.spawn(repeat(
+            name,
+            Duration::from_secs(seconds),
+            cx.clone(),
+            shutdown.clone(),
+            chore,
+        ));
+    }
 }
 
 async fn heartbeat(cx: Arc<Context>) -> Result<(), ChoreError> {
-    Ok(cx.ledger.effects_seen(cx.router.considered()).await?)
+    cx.ledger.effects_seen(cx.router.considered()).await?;
+    Ok(cx.ledger.unconfigured_effects_report().await?)
 }
 
-async fn repeat<F: Future<Output = Result<(), ChoreError>>>(
+async fn repeat(
     name: &str,
     every: Duration,
     cx: Arc<Context>,
     shutdown: CancellationToken,
-    chore: impl Fn(Arc<Context>) -> F,
+    chore: Chore,
 ) {
     let rounds = async {
         loop {

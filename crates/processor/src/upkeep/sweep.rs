@@ -42,6 +42,14 @@ pub(super) async fn sweep(cx: Arc<Context>) -> Result<(), ChoreError> {
     Ok(())
 }
 
+pub(super) async fn reexamine_held(cx: Arc<Context>) -> Result<(), ChoreError> {
+    for effect in cx.effects.keys().filter(|_| cx.broker.is_ready()) {
+        cx.wake(&cx.ledger.reexamine_held(*effect, BATCH).await?)
+            .await?;
+    }
+    Ok(())
+}
+
 async fn expire_leases(cx: &Context, effect: &Effect) -> Result<(), ChoreError> {
     let expired = cx
         .ledger

@@ -7,6 +7,7 @@ use hookwell_telemetry::TraceParent;
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 
+use super::limits;
 use crate::actions::{Ended, Job};
 use crate::context::Context;
 use crate::effect::{Effect, LARGE_BODY_BYTES};
@@ -15,13 +16,13 @@ use crate::retry;
 /// The end of a lease is kept for recording the result.
 const RECORDING_TIME: Duration = Duration::from_secs(1);
 
-/// None if the ledger has nothing more to hear of it.
+/// With no verdict if the ledger already has the result.
 pub(super) async fn make(
     cx: &Context,
     effect: &Effect,
-    run: Claimed,
+    run: &Claimed,
     lease_ends: Instant,
-) -> Option<(Attempt, Verdict)> {
+) -> (Attempt, Option<Verdict>) {
     let parent = run
         .event
         .as_ref()
@@ -38,12 +39,16 @@ pub(super) async fn make(
         trace_id: Some(trace.trace_id()),
     };
     let deadline = (Instant::now() + effect.config.timeout).min(lease_ends - RECORDING_TIME);
-    let ended = perform(cx, effect, &run, &mut attempt, trace, deadline)
+    let ended = perform(cx, effect, run, &mut attempt, trace, deadline)
         .await
         .unwrap_or_else(|ended| ended);
     cx.meters.attempted(effect, ended.outcome);
+    // What a worker learns after its lease has ended is old news.
+    if Instant::now() < lease_ends {
+        limits::report(cx, effect, &ended, attempt.status.is_some()).await;
+    }
     if ended.recorded {
-        return None;
+        return (attempt, None);
     }
     let verdict = retry::verdict(
         &effect.config.retry,
@@ -54,14 +59,14 @@ pub(super) async fn make(
     if let Some(fault) = &ended.fault {
         tracing::warn!(effect = &*effect.name, run = %run.run, attempt = run.attempt, cause = fault.cause, ?verdict, "an attempt failed");
     }
-    Some((
+    (
         Attempt {
             outcome: ended.outcome,
             fault: ended.fault,
             ..attempt
         },
-        verdict,
-    ))
+        Some(verdict),
+    )
 }
 
 async fn perform(
@@ -79,22 +84,30 @@ async fn perform(
     if run.placeholder {
         return reroute(cx, effect, run, event, &content).await;
     }
-    // A process that was frozen past its lease must not act on waking.
-    if Instant::now() >= deadline {
-        return Err(too_late());
-    }
     let provider = cx
         .router
         .provider(&event.facts.source)
         .map_err(Ended::error)?;
     let scope = crate::route::scope(provider, &event.facts, &content);
-    let job = Job {
+    let mut job = Job {
         run,
         provider,
         scope,
+        fetched: false,
         trace,
         deadline,
     };
+    if let Some(current) = effect.action.fetcher.current(&job, &event.facts).await? {
+        (job.scope, job.fetched) = (current, true);
+    }
+    timeout_at(deadline, limits::pace(cx, effect))
+        .await
+        .map_err(|_| too_late())?
+        .map_err(ledger_away)?;
+    // A process that was frozen past its lease must not act on waking.
+    if Instant::now() >= deadline {
+        return Err(too_late());
+    }
     effect.action.perform(&job, attempt).await
 }
 

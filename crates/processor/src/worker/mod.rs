@@ -1,18 +1,20 @@
 //! One effect's worker: takes wakes, claims their runs and starts an attempt for each.
 
 mod attempt;
+mod limits;
 mod progress;
 mod record;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use hookwell_broker::{Message, Subscription, Wake};
-use hookwell_ledger::RunId;
+use hookwell_broker::{Message, Queue, SettingsError, Subscription, Wake};
+use hookwell_ledger::{Closed, RunId};
 use jiff::Timestamp;
 use tokio::sync::{Semaphore, mpsc};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -26,15 +28,26 @@ use record::Report;
 /// A subscription that stays silent this long has an empty queue.
 const IDLE_AFTER: Duration = Duration::from_secs(1);
 
-/// Enough to keep every slot busy, yet few enough to be done well within the broker's 30 minutes for an ack.
-pub(crate) fn prefetch(effect: &Effect) -> u16 {
-    u16::try_from(effect.slots * 8).unwrap_or(u16::MAX)
+/// How soon a worker that is held back notices that it no longer is.
+const RECHECK: Duration = Duration::from_millis(500);
+
+pub(crate) fn subscribe(cx: &Context, effect: &Effect) -> Result<Subscription, SettingsError> {
+    // Enough to keep every slot busy, yet few enough to be done well within the broker's 30 minutes for an ack.
+    let prefetch = (effect.slots * 8).min(2000) as u16;
+    let inbox = cx
+        .broker
+        .subscribe(Queue::Runs(effect.queue().to_owned()), prefetch)?;
+    effect
+        .progress
+        .set_subscription(Some(Box::new(inbox.probe())));
+    Ok(inbox)
 }
 
 struct Worker {
     cx: Arc<Context>,
     effect: Arc<Effect>,
-    inbox: Subscription,
+    /// None while the effect is paused.
+    inbox: Option<Subscription>,
     /// Due wakes whose runs are still to be claimed.
     held: Vec<(Wake, Message)>,
     slots: Arc<Semaphore>,
@@ -62,7 +75,7 @@ pub(crate) async fn run(
     let mut worker = Worker {
         cx,
         effect,
-        inbox,
+        inbox: Some(inbox),
         held: Vec::new(),
         slots,
         reports,
@@ -78,7 +91,8 @@ pub(crate) async fn run(
     {
         // Not cancelled: a claim that committed unheard would cost its runs an attempt and a lease.
         match worker.start_attempts().await {
-            Ok(()) => outage = None,
+            Ok(Ok(())) => outage = None,
+            Ok(Err(closed)) => _ = shutdown.run_until_cancelled(worker.wait_out(closed)).await,
             Err(error) => {
                 outage
                     .get_or_insert_with(|| Outage::new("claim runs"))
@@ -89,7 +103,7 @@ pub(crate) async fn run(
     }
 
     worker.attempts.close();
-    let _ = timeout(worker.effect.lease(), worker.attempts.wait()).await;
+    let _ = timeout(worker.effect.limits.lease, worker.attempts.wait()).await;
     drop(worker.reports);
     crate::service::drain(worker.acks).await;
 }
@@ -99,19 +113,42 @@ impl Worker {
     async fn gather(&mut self) {
         drop(self.slots.acquire().await);
         while self.held.is_empty() {
-            let subscribed = self.inbox.is_subscribed();
-            match timeout(
-                IDLE_AFTER,
-                self.inbox.next_batch(self.slots.available_permits()),
-            )
-            .await
-            {
+            let Some(inbox) = &mut self.inbox else {
+                self.resume().await;
+                continue;
+            };
+            let subscribed = inbox.is_subscribed();
+            match timeout(IDLE_AFTER, inbox.next_batch(self.slots.available_permits())).await {
                 Ok(messages) => self.sort(messages),
                 Err(_) => self
                     .effect
                     .progress
-                    .set_idle(subscribed && self.inbox.is_subscribed()),
+                    .set_idle(subscribed && inbox.is_subscribed()),
             }
+        }
+    }
+
+    async fn wait_out(&mut self, closed: Closed) {
+        match closed {
+            Closed::For(wait) => {
+                _ = timeout(wait.min(RECHECK), self.effect.recorded.notified()).await
+            }
+            // Its wakes go back to the queue, for as long as the pause may last.
+            Closed::Paused => {
+                self.effect.progress.set_subscription(None);
+                self.inbox = None;
+                self.held.clear();
+            }
+        }
+    }
+
+    async fn resume(&mut self) {
+        sleep(RECHECK).await;
+        if matches!(
+            self.cx.ledger.is_paused(self.effect.registered.id).await,
+            Ok(false)
+        ) {
+            self.inbox = subscribe(&self.cx, &self.effect).ok();
         }
     }
 
@@ -140,22 +177,34 @@ impl Worker {
         }
     }
 
-    async fn start_attempts(&mut self) -> Result<(), hookwell_ledger::Error> {
+    async fn start_attempts(&mut self) -> Result<Result<(), Closed>, hookwell_ledger::Error> {
         let wakes: Vec<_> = self
             .held
             .iter()
             .map(|(wake, _)| (RunId(wake.run), wake.number))
             .collect();
-        let lease_ends = Instant::now() + self.effect.lease();
-        let claimed = self
+        let effect = &self.effect;
+        let lease_ends = Instant::now() + effect.limits.lease;
+        let plain = !effect.takes_turns() && effect.prerequisite.is_none();
+        let claim = match self
             .cx
             .ledger
-            .claim(&self.effect.registered, &wakes, self.effect.lease())
-            .await?;
-        let mut claimed: HashMap<_, _> = claimed.into_iter().map(|run| (run.run, run)).collect();
-        for (wake, message) in self.held.drain(..) {
+            .claim(&effect.registered, &wakes, &effect.limits, plain)
+            .await?
+        {
+            Ok(claim) => claim,
+            Err(closed) => return Ok(Err(closed)),
+        };
+        effect.failing.fetch_or(claim.failing, Ordering::Relaxed);
+        if !claim.released.is_empty() {
+            let cx = self.cx.clone();
+            self.acks
+                .spawn(async move { cx.wake_or_leave(&claim.released).await });
+        }
+        let mut claimed: HashMap<_, _> = claim.runs.into_iter().map(|run| (run.run, run)).collect();
+        for (wake, message) in self.held.drain(..claim.examined) {
             self.effect.progress.took(wake.issued_at);
-            // A wake that claimed nothing is stale or doubled, or its run is under another's lease.
+            // A wake that claimed nothing is stale or doubled, or its run is parked, superseded or leased.
             let Some(run) = claimed.remove(&RunId(wake.run)) else {
                 message.ack();
                 continue;
@@ -164,21 +213,21 @@ impl Worker {
             let (cx, effect, reports) =
                 (self.cx.clone(), self.effect.clone(), self.reports.clone());
             self.attempts.spawn(async move {
-                match attempt::make(&cx, &effect, run, lease_ends).await {
-                    Some((attempt, verdict)) => drop(
-                        reports
-                            .send(Report {
-                                attempt,
-                                verdict,
-                                message,
-                            })
-                            .await,
-                    ),
-                    None => message.ack(),
-                }
+                let (attempt, verdict) = attempt::make(&cx, &effect, &run, lease_ends).await;
+                let (object, had_turn) = (run.object, run.turn.is_some());
+                drop(run);
+                let _ = reports
+                    .send(Report {
+                        attempt,
+                        verdict,
+                        object,
+                        had_turn,
+                        message,
+                    })
+                    .await;
                 drop(slot);
             });
         }
-        Ok(())
+        Ok(Ok(()))
     }
 }

@@ -1,17 +1,38 @@
 //! How far an effect's worker has come through its queue. The sweep uses it to tell a lost wake from a queued one.
 
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
+
+use crate::readiness::Probe;
 
 #[derive(Default)]
 pub(crate) struct Progress {
     idle: AtomicBool,
     /// The latest issue time among the wakes taken, in Unix microseconds.
     newest: AtomicI64,
+    /// Says whether its subscription is live. None while the effect is paused.
+    subscription: Mutex<Option<Probe>>,
 }
 
 impl Progress {
+    pub(crate) fn set_subscription(&self, probe: Option<Probe>) {
+        *self
+            .subscription
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = probe;
+    }
+
+    /// Or is paused, and so not meant to be.
+    pub(crate) fn is_consuming(&self) -> bool {
+        self.subscription
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .as_ref()
+            .is_none_or(|live| live())
+    }
+
     pub(crate) fn set_idle(&self, idle: bool) {
         self.idle.store(idle, Ordering::Relaxed);
     }

@@ -1,9 +1,9 @@
-//! Records attempts in batches, and only then settles their messages.
+//! Records attempts in batches, wakes what waited for them, and only then settles their messages.
 
 use std::sync::Arc;
 
 use hookwell_broker::Message;
-use hookwell_ledger::{Attempt, Verdict};
+use hookwell_ledger::{Attempt, Finished, Hash, Outcome, Verdict, Woken};
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
@@ -13,7 +13,10 @@ use crate::outage::persist;
 
 pub(super) struct Report {
     pub attempt: Attempt,
-    pub verdict: Verdict,
+    /// None if the attempt's own transaction has recorded it.
+    pub verdict: Option<Verdict>,
+    pub object: Option<Hash>,
+    pub had_turn: bool,
     pub message: Message,
 }
 
@@ -28,22 +31,29 @@ pub(super) async fn run(
     while reports.recv_many(&mut batch, usize::MAX).await > 0 {
         let results: Vec<_> = batch
             .iter()
-            .map(|report| (&report.attempt, report.verdict))
+            .filter_map(|report| Some((&report.attempt, report.verdict?)))
             .collect();
-        let finished = persist("record attempts", || cx.ledger.finish(&results)).await;
+        let finished = match results.is_empty() {
+            true => Finished::default(),
+            false => persist("record attempts", || cx.ledger.finish(&results)).await,
+        };
+        effect.recorded.notify_one();
+        let released = release_held(&cx, &effect, &batch).await;
+
         let (mut retries, mut retried) = (Vec::new(), Vec::new());
         for Report {
             attempt,
             verdict,
             message,
+            ..
         } in batch.drain(..)
         {
             match (verdict, finished.retries.get(&attempt.run)) {
-                (Verdict::Retry(delay), Some(woken)) => {
+                (Some(Verdict::Retry(delay)), Some(woken)) => {
                     retries.push(wake(woken, delay));
                     retried.push(message);
                 }
-                (Verdict::Failed | Verdict::DeadLetter, _)
+                (Some(Verdict::Failed | Verdict::DeadLetter), _)
                     if finished.ended.contains(&attempt.run) =>
                 {
                     message.reject()
@@ -51,12 +61,33 @@ pub(super) async fn run(
                 _ => message.ack(),
             }
         }
-        if !retries.is_empty() {
+        if !retries.is_empty() || !released.is_empty() {
             let (cx, effect) = (cx.clone(), effect.clone());
             acks.spawn(async move {
-                cx.publish(&effect, &retries).await;
+                tokio::join!(cx.publish(&effect, &retries), cx.wake_or_leave(&released));
                 retried.into_iter().for_each(Message::ack);
             });
         }
     }
+}
+
+async fn release_held(cx: &Context, effect: &Effect, batch: &[Report]) -> Vec<Woken> {
+    let objects = |of: fn(&Report) -> bool| {
+        batch
+            .iter()
+            .filter(move |report| of(report))
+            .filter_map(|report| report.object)
+    };
+    let turns: Vec<_> = objects(|report| report.had_turn).collect();
+    let processed: Vec<_> = objects(|report| report.attempt.outcome == Outcome::Processed)
+        .filter(|_| effect.has_dependants)
+        .collect();
+    if turns.is_empty() && processed.is_empty() {
+        return Vec::new();
+    }
+    persist("wake held runs", || {
+        cx.ledger
+            .release_held(effect.registered.id, &turns, &processed)
+    })
+    .await
 }

@@ -1,13 +1,13 @@
 //! Decides which runs an event causes.
 
+mod order;
+
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hookwell_config::{EvalError, EventFields, Scope, Source};
-use hookwell_ledger::{
-    Content, EffectId, EventFacts, Fault, Hash, NewEvent, NewRun, Routed, RunKey,
-};
+use hookwell_ledger::{Content, EffectId, EventFacts, Fault, NewEvent, NewRun, Routed, RunKey};
 use hookwell_providers::Provider;
 
 use crate::effect::Effect;
@@ -52,6 +52,27 @@ impl Router {
             .ok_or_else(unknown)
     }
 
+    pub fn source_names(&self) -> Vec<&str> {
+        self.sources.keys().map(String::as_str).collect()
+    }
+
+    /// Why the event's own source wants nothing done for it.
+    fn out_of_bounds(&self, event: &EventFacts) -> Option<String> {
+        let source = self.sources.get(&event.source)?;
+        match (
+            source.start_at.zip(event.time),
+            source.livemode.zip(event.livemode),
+        ) {
+            (Some((start, time)), _) if time < start => {
+                Some(format!("older than `start_at`, {start}"))
+            }
+            (_, Some((wanted, mode))) if wanted != mode => {
+                Some(format!("its `livemode` is {mode}"))
+            }
+            _ => None,
+        }
+    }
+
     /// Gives the event its runs, or the reason why it has none.
     pub fn route_new(&self, event: &mut NewEvent) {
         let provider = match self.provider(&event.facts.source) {
@@ -60,6 +81,10 @@ impl Router {
                 return (event.unknown_source, event.reason) = (true, Some(fault.message));
             }
         };
+        event.reason = self.out_of_bounds(&event.facts);
+        if event.reason.is_some() {
+            return;
+        }
         let scope = LazyCell::new(|| scope(provider, &event.facts, &event.content));
         let mut filtered = Vec::new();
         for effect in &self.effects {
@@ -84,6 +109,9 @@ impl Router {
         event: &EventFacts,
         content: &Content,
     ) -> Result<Result<Routed, String>, Fault> {
+        if let Some(reason) = self.out_of_bounds(event) {
+            return Ok(Err(reason));
+        }
         let scope = scope(self.provider(&event.source)?, event, content);
         Ok(match decide(effect, event, || &scope)? {
             Ok(run) => Ok(Routed::run(effect.registered.id, run)),
@@ -119,10 +147,7 @@ fn decide<'a>(
         Some(key) => RunKey::business(&key.eval_key(scope()).map_err(in_setting("once_per"))?),
         None => RunKey::event(&event.source, &event.event_id),
     };
-    Ok(Ok(NewRun {
-        key,
-        object: event.object_id.as_ref().map(|id| Hash::object(&[id])),
-    }))
+    order::place(effect, key, event, scope).map(Ok)
 }
 
 /// Names the setting whose expression failed.

@@ -1,0 +1,149 @@
+//! Reads an event's object from the provider, so that an effect acts on what is true now.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use hookwell_config::{Config, Fetch, Scope, UrlTemplate};
+use hookwell_ledger::{EventFacts, Fault};
+use hookwell_providers::Headers;
+use reqwest::{StatusCode, Url};
+use serde_json::Value;
+
+use crate::Error;
+use crate::actions::{Ended, Job};
+use crate::provider_api::{ApiError, ProviderApi};
+use crate::route::in_setting;
+
+pub(crate) type Apis = HashMap<String, Arc<ProviderApi>>;
+
+const DELETED: i16 = 2;
+
+/// What one effect fetches with, for each of its sources.
+pub(crate) struct Fetcher {
+    /// None for an effect that fetches only to settle ties.
+    always: Option<Fetch>,
+    sources: HashMap<String, (Arc<ProviderApi>, Option<UrlTemplate>)>,
+}
+
+/// The APIs of the sources that have one, or that an effect fetches for.
+pub(crate) fn apis(config: &Config) -> Result<Apis, Error> {
+    let fetched = |name| {
+        config
+            .effects
+            .values()
+            .any(|effect| effect.fetch.is_some() && effect.sources.contains(name))
+    };
+    let sources = config
+        .sources
+        .iter()
+        .filter(|(name, source)| source.api.is_some() || fetched(name));
+    sources
+        .map(|(name, source)| Ok((name.clone(), Arc::new(ProviderApi::new(source)?))))
+        .collect()
+}
+
+impl Fetcher {
+    pub fn new(effect: &hookwell_config::Effect, apis: &Apis) -> Result<Self, Error> {
+        let url = effect.fetch.as_ref().and_then(|fetch| fetch.url.as_deref());
+        let mut sources = HashMap::new();
+        for (name, api) in apis
+            .iter()
+            .filter(|(name, _)| effect.sources.contains(name))
+        {
+            let template = url
+                .map(|url| Fetch::template(url, api.base().unwrap_or_default()))
+                .transpose();
+            sources.insert(
+                name.clone(),
+                (
+                    api.clone(),
+                    template.map_err(|cause| Error::effect(&effect.name, cause))?,
+                ),
+            );
+        }
+        Ok(Self {
+            always: effect.fetch.clone(),
+            sources,
+        })
+    }
+
+    /// The event with its current object, or None if the event's own object is to be used.
+    pub async fn current(&self, job: &Job<'_>, event: &EventFacts) -> Result<Option<Scope>, Ended> {
+        let wanted = self.always.is_some() || job.run.turn.as_ref().is_some_and(|turn| turn.tied);
+        let Some((api, template)) = self.sources.get(&event.source).filter(|_| wanted) else {
+            return Ok(None);
+        };
+        let failed = |error| Ended::gave_up(in_setting("fetch")(error));
+        let payload = job.scope.payload().map_err(failed)?;
+        let preset = || {
+            Url::parse(&format!(
+                "{}{}",
+                api.base()?,
+                job.provider.object_path(payload)?
+            ))
+            .ok()
+        };
+        let url = match template
+            .as_ref()
+            .map(|template| template.render(&job.scope))
+            .transpose()
+            .map_err(failed)?
+            .or_else(preset)
+        {
+            Some(url) => url,
+            None if self.always.is_none() || event.object_id.is_none() => return Ok(None),
+            None => {
+                return Err(Ended::gave_up(Fault::new(
+                    "cannot fetch",
+                    "fetch: this kind of object has no known URL; give `fetch.url`",
+                )));
+            }
+        };
+        let account = job
+            .provider
+            .account_headers(payload, event.account.as_deref());
+        let object = match api.get(url, &account, job.deadline).await {
+            Ok(body) => job
+                .provider
+                .payload(&Headers::new(), &body)
+                .map_err(|cause| {
+                    Ended::error(Fault::new(
+                        "fetch: unreadable answer",
+                        format!("fetch: in the API's answer, {cause}"),
+                    ))
+                })?,
+            Err(ApiError::Status(StatusCode::NOT_FOUND)) if event.rank == DELETED => {
+                return Ok(None);
+            }
+            Err(ApiError::Status(StatusCode::NOT_FOUND))
+                if self
+                    .always
+                    .as_ref()
+                    .is_some_and(|fetch| fetch.missing_is_none) =>
+            {
+                Value::Null
+            }
+            Err(error) => return Err(ended(&error)),
+        };
+        job.scope.with_object(object).map(Some).map_err(failed)
+    }
+}
+
+fn ended(error: &ApiError) -> Ended {
+    let fault = |cause: &str| Fault::new(format!("fetch: {cause}"), format!("fetch: {error}"));
+    match error {
+        ApiError::Status(StatusCode::NOT_FOUND) => Ended::gave_up(Fault::new(
+            "fetch: gone",
+            "fetch: the object is gone (HTTP 404)",
+        )),
+        ApiError::Status(status) => Ended::error(fault(&format!("HTTP {}", status.as_u16()))),
+        ApiError::Limited(wait) => Ended {
+            retry_after: Some(*wait),
+            slows_effect: true,
+            ..Ended::error(fault("rate limited"))
+        },
+        ApiError::Unreachable(_) | ApiError::Timeout | ApiError::TooLarge => {
+            Ended::error(fault("no answer"))
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Works out a run's place in its effect's order: its object, version and prerequisite.
+
+use hookwell_config::Scope;
+use hookwell_ledger::{EventFacts, Fault, Hash, NewRun, RunKey, Version};
+
+use super::in_setting;
+use crate::effect::Effect;
+
+pub(super) fn place<'a>(
+    effect: &Effect,
+    key: RunKey,
+    event: &EventFacts,
+    scope: impl Fn() -> &'a Scope,
+) -> Result<NewRun, Fault> {
+    let config = &effect.config;
+    let object = match config
+        .latest_only
+        .as_ref()
+        .and_then(|latest| latest.per.as_ref())
+    {
+        Some(per) => per
+            .eval_optional_key(scope())
+            .map_err(in_setting("latest_only.per"))?
+            .map(|parts| Hash::object(&parts)),
+        None => event.object_id.as_ref().map(|id| Hash::object(&[id])),
+    };
+    let no_version = |problem| {
+        Fault::new(
+            "no version to order by",
+            format!("latest_only.version: {problem}"),
+        )
+    };
+    let version = match config
+        .latest_only
+        .as_ref()
+        .filter(|_| object.is_some())
+        .map(|latest| &latest.version)
+    {
+        None => None,
+        Some(None) => Some(Version::at(
+            event
+                .time
+                .ok_or_else(|| no_version("the event has no time"))?,
+            event.rank,
+        )),
+        Some(Some(version)) => {
+            let value = version
+                .eval_json(scope())
+                .map_err(in_setting("latest_only.version"))?;
+            Some(
+                Version::of(&value, event.rank)
+                    .ok_or_else(|| no_version("expected a number or an RFC 3339 time"))?,
+            )
+        }
+    };
+    let after = match config.after.as_ref().zip(effect.prerequisite) {
+        None => None,
+        Some((after, prerequisite)) => {
+            let object = after
+                .object
+                .eval_optional_key(scope())
+                .map_err(in_setting("after.object"))?;
+            object.map(|parts| (prerequisite, Hash::object(&parts)))
+        }
+    };
+    Ok(NewRun {
+        key,
+        object,
+        ordered: object.is_some() && effect.takes_turns(),
+        version,
+        after,
+    })
+}
