@@ -104,7 +104,7 @@ async fn retry_after_lengthens_the_wait_up_to_the_cap() {
             .iter()
             .find(|(id, ..)| *id == request.event_id())
             .unwrap();
-        Answer::status(429).header("retry-after", hint)
+        Answer::status(503).header("retry-after", hint)
     });
 
     for (id, _, expected) in cases {

@@ -24,7 +24,7 @@ pub struct Service {
 
 impl Service {
     /// Also returns the URL of its main port, which the config table `main` sets.
-    fn spawn(world: &World, role: &str, main: &str) -> (Self, String) {
+    fn spawn(world: &World, program: &str, role: &str, main: &str) -> (Self, String) {
         let ports = [must(Port::reserve()), must(Port::reserve())];
         let [listen, ops] = ports
             .each_ref()
@@ -34,7 +34,7 @@ impl Service {
         let config = world.write_config(&format!("{name}.toml"), &addresses);
         let log = world.directory().join(format!("{name}.log"));
         let file = || must(File::options().create(true).append(true).open(&log));
-        let mut command = world.command(&format!("hookwell-{role}"));
+        let mut command = world.command(program);
         command
             .arg("--config")
             .arg(config)
@@ -153,7 +153,7 @@ pub struct Ingest {
 impl Ingest {
     /// Does not wait for it to be ready.
     pub fn spawn(world: &World) -> Self {
-        let (service, url) = Service::spawn(world, "ingest", "ingest");
+        let (service, url) = Service::spawn(world, "hookwell-ingest", "ingest", "ingest");
         Self { url, service }
     }
 
@@ -186,7 +186,12 @@ pub struct Processor {
 impl Processor {
     /// Does not wait for it to be ready.
     pub fn spawn(world: &World) -> Self {
-        let (service, url) = Service::spawn(world, "processor", "admin");
+        Self::spawn_program(world, "hookwell-processor")
+    }
+
+    /// Starts a binary that is built on the processor library.
+    pub fn spawn_program(world: &World, program: &str) -> Self {
+        let (service, url) = Service::spawn(world, program, "processor", "admin");
         Self {
             admin: Admin { url },
             service,

@@ -227,10 +227,11 @@ impl Ledger {
             .map(drop)
     }
 
-    /// False if there is no effect of that name.
+    /// Resuming also ends a `Retry-After` hold and closes the breaker. False if there is no effect of that name.
     pub async fn effect_pause(&self, name: &str, paused: bool) -> Result<bool, Error> {
         const SQL: &str = "
-            update hookwell.effects set paused_at = case when $2 then coalesce(paused_at, now()) end
+            update hookwell.effects set paused_at = case when $2 then coalesce(paused_at, now()) end,
+                slowed_until = case when $2 then slowed_until end, failures = case when $2 then failures else 0 end
             where id = (select effect from hookwell.effect_names where name = $1)";
         Ok(self
             .connect()
