@@ -23,7 +23,7 @@ bench: ## Measure throughput against a hand-written receiver
 	"$(TARGET)/release/hookwell-bench"
 
 build: ## Build the binaries
-	cargo build --workspace --bins --locked
+	cargo build --workspace --bins --examples --locked
 
 servers: build ## Install RabbitMQ and Postgres, unless they are found
 	"$(TARGET)/debug/hookwell-stack" install

@@ -47,6 +47,7 @@ pub async fn wait_for(
 ) -> Result<(), Error> {
     let (mut reached, mut last_rise) = (0, Instant::now());
     loop {
+        let asked = Instant::now();
         let now = count().await?;
         if now >= goal {
             return Ok(());
@@ -60,6 +61,9 @@ pub async fn wait_for(
                 goal,
             });
         }
-        tokio::time::sleep(Duration::from_millis(10)).await;
+        // A count that costs Postgres more is asked for less often.
+        let pause =
+            (asked.elapsed() * 20).clamp(Duration::from_millis(10), Duration::from_millis(200));
+        tokio::time::sleep(pause).await;
     }
 }

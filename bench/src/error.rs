@@ -29,4 +29,6 @@ pub enum Error {
         what: &'static str,
         found: u64,
     },
+    #[error("the books do not balance: the newest event of {0} objects was not performed")]
+    Stale(u64),
 }

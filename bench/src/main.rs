@@ -1,5 +1,6 @@
 //! Measures Hookwell's binaries against a hand-written receiver, on a private RabbitMQ and Postgres.
 
+mod audit;
 mod baseline;
 mod books;
 mod destination;

@@ -5,17 +5,16 @@ use std::time::Instant;
 
 use hookwell_stack::{Port, Stack};
 
-use crate::books::{Books, balance, wait_for};
+use crate::audit::Audit;
+use crate::books::{Books, balance};
 use crate::destination::Destination;
 use crate::error::Error;
 use crate::load::Load;
 use crate::report::Measurement;
-use crate::scenario::{Clock, Scenario};
+use crate::scenario::{Clock, EVENTS_PER_OBJECT, INVOICES, Scenario, Work};
 use crate::service::{Service, loopback};
 use crate::usage::{self, Snapshot};
 use crate::{baseline, stripe};
-
-const PROCESSED: &str = "hookwell.runs where state = 'processed'";
 
 pub struct Bench {
     pub stack: Stack,
@@ -43,7 +42,13 @@ impl Bench {
         )
         .await?;
         let measurement = self
-            .time(loopback(&port), &[&receiver], &books, async |_| Ok(()))
+            .time(
+                loopback(&port),
+                &[&receiver],
+                &books,
+                None,
+                async |_| Ok(()),
+            )
             .await?;
         balance(self.total(), "rows", books.count("webhooks").await?)?;
         Ok(measurement)
@@ -51,6 +56,7 @@ impl Bench {
 
     pub async fn scenario(&self, scenario: &Scenario) -> Result<Measurement, Error> {
         let (url, books) = self.database(scenario.name).await?;
+        books.execute(INVOICES).await?;
         let destination = Destination::start().await?;
         let directory = tempfile::tempdir()?;
         let (listen, ingest_ops, processor_ops) =
@@ -90,21 +96,20 @@ impl Bench {
                 &processor_ops,
             )
         };
-        // The destination is asked first because that is free; counting rows would slow Postgres down.
-        let processed = async |goal| {
-            wait_for(goal, "idempotency keys", async || {
-                Ok(destination.tally().keys.len() as u64)
-            })
-            .await?;
-            wait_for(goal, "processed runs", async || {
-                books.count(PROCESSED).await
-            })
-            .await
+        let audit = Audit {
+            books: &books,
+            destination: &destination,
+            work: scenario.work,
         };
+        let processed = async |goal| audit.wait_for_runs(goal).await;
+        let objects =
+            (scenario.work == Work::LatestCalls).then(|| self.total().div_ceil(EVENTS_PER_OBJECT));
         let (measurement, _processor) = match scenario.clock {
             Clock::Accepted => {
                 let measurement = self
-                    .time(loopback(&listen), &[&ingest], &books, async |_| Ok(()))
+                    .time(loopback(&listen), &[&ingest], &books, objects, async |_| {
+                        Ok(())
+                    })
                     .await?;
                 (measurement, start_processor().await?)
             }
@@ -115,6 +120,7 @@ impl Bench {
                         loopback(&listen),
                         &[&ingest, &processor],
                         &books,
+                        objects,
                         &processed,
                     )
                     .await?,
@@ -123,14 +129,11 @@ impl Bench {
             }
         };
 
-        let sent = self.total();
-        processed(sent).await?;
-        balance(sent, "events", books.count("hookwell.events").await?)?;
-        balance(sent, "runs", books.count("hookwell.runs").await?)?;
-        let tally = destination.tally();
-        balance(sent, "idempotency keys", tally.keys.len() as u64)?;
-        balance(sent, "calls to the destination", tally.requests)?;
-        Ok(measurement)
+        processed(self.total()).await?;
+        Ok(Measurement {
+            superseded: audit.check(self.total()).await?,
+            ..measurement
+        })
     }
 
     /// Untimed events first, which open the pools and prepare the statements.
@@ -154,15 +157,20 @@ impl Bench {
         target: SocketAddr,
         services: &[&Service],
         books: &Books,
+        objects: Option<u64>,
         finished: impl AsyncFn(u64) -> Result<(), Error>,
     ) -> Result<Measurement, Error> {
-        let warm_up = Load::connect(target, stripe::requests(0..self.warm_up())).await?;
+        let warm_up = Load::connect(target, stripe::requests(0..self.warm_up(), objects)).await?;
         balance(self.warm_up(), "answers of 200", warm_up.send().await?)?;
         finished(self.warm_up()).await?;
         // So that nobody pays for writing out what the measurement before left behind.
         books.execute("checkpoint").await?;
 
-        let load = Load::connect(target, stripe::requests(self.warm_up()..self.total())).await?;
+        let load = Load::connect(
+            target,
+            stripe::requests(self.warm_up()..self.total(), objects),
+        )
+        .await?;
         let before = Snapshot::take();
         let started = Instant::now();
         balance(self.events, "answers of 200", load.send().await?)?;
@@ -192,6 +200,7 @@ impl Bench {
                 .map(|(name, micros)| (name, micros / self.events))
                 .collect(),
             peak_rss_mib: rss.collect(),
+            superseded: 0,
         })
     }
 }

@@ -9,6 +9,8 @@ pub struct Measurement {
     pub rate: f64,
     pub cpu_micros_per_event: Vec<(&'static str, u64)>,
     pub peak_rss_mib: Vec<(&'static str, u64)>,
+    /// Runs that were not performed, those of the warm-up included.
+    pub superseded: u64,
 }
 
 pub fn baseline(measurement: &Measurement) -> io::Result<()> {
@@ -26,25 +28,26 @@ pub fn scenario(
     baseline: &Measurement,
 ) -> io::Result<()> {
     let ratio = measurement.rate / baseline.rate;
-    let verdict = if ratio >= scenario.target {
-        "met"
-    } else {
-        "NOT MET"
+    let verdict = match scenario.target {
+        Some(target) if ratio >= target => format!("target {target:.1} x: met"),
+        Some(target) => format!("target {target:.1} x: NOT MET"),
+        None => "no target".into(),
     };
-    let comparison = format!(
-        ", {ratio:.2} x baseline, target {:.1} x: {verdict}",
-        scenario.target
-    );
+    let comparison = format!(", {ratio:.2} x baseline, {verdict}");
     print(scenario.name, scenario.about, measurement, &comparison)
 }
 
 fn print(name: &str, about: &str, measurement: &Measurement, comparison: &str) -> io::Result<()> {
     writeln!(
         io::stdout(),
-        "\n{name}: {about}\n  rate              {:.0}/s{comparison}\n  CPU µs per event  {}\n  peak RSS in MiB   {}\n  books             balanced",
+        "\n{name}: {about}\n  rate              {:.0}/s{comparison}\n  CPU µs per event  {}\n  peak RSS in MiB   {}\n  books             balanced{}",
         measurement.rate,
         figures(&measurement.cpu_micros_per_event),
         figures(&measurement.peak_rss_mib),
+        match measurement.superseded {
+            0 => String::new(),
+            runs => format!(", {runs} superseded"),
+        },
     )
 }
 

@@ -6,8 +6,20 @@ pub struct Scenario {
     /// The config's effects. `{destination}` stands for the counting destination's URL.
     pub effects: &'static str,
     pub clock: Clock,
+    pub work: Work,
     /// The least acceptable rate, as a multiple of the baseline's.
-    pub target: f64,
+    pub target: Option<f64>,
+}
+
+/// What the effects leave behind, and so how the books are checked.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Work {
+    /// One call to the destination for each event.
+    Calls,
+    /// One row of `invoices` for each event.
+    Rows,
+    /// Events share objects. Each is one call or is superseded, and every object's newest is a call.
+    LatestCalls,
 }
 
 /// When a scenario's clock stops.
@@ -15,7 +27,7 @@ pub struct Scenario {
 pub enum Clock {
     /// At the last answer. The processor starts only then, so that the books can be checked.
     Accepted,
-    /// When the last run is recorded as processed.
+    /// When the last run is recorded as processed or superseded.
     Processed,
 }
 
@@ -25,19 +37,59 @@ source = "stripe"
 http = { url = "{destination}", signing_secret = "whsec_YmVuY2htYXJrLXNpZ25pbmctc2VjcmV0LTAwMDE=" }
 "#;
 
+const LATEST_ONLY_EFFECT: &str = r#"
+[effects.app]
+source = "stripe"
+on = ["invoice.*"]
+latest_only = true
+http = { url = "{destination}", signing_secret = "whsec_YmVuY2htYXJrLXNpZ25pbmctc2VjcmV0LTAwMDE=" }
+"#;
+
+const SQL_EFFECT: &str = r#"
+[effects.app]
+source = "stripe"
+sql.database = "ledger"
+sql.statement = "insert into invoices (stripe_id, customer, amount_cents) values ($1, $2, $3)"
+sql.params = ["object.id", "object.customer", "object.amount_paid"]
+"#;
+
+/// Nothing is unique on `stripe_id`, so that an effect that ran twice shows in the books.
+pub const INVOICES: &str = "create table invoices (
+    number bigint generated always as identity primary key, stripe_id text, customer text, amount_cents bigint)";
+
+pub const EVENTS_PER_OBJECT: u64 = 6;
+
 pub const SCENARIOS: &[Scenario] = &[
     Scenario {
         name: "accept",
         about: "verify, publish, await the confirm, answer; processor stopped",
         effects: HTTP_EFFECT,
         clock: Clock::Accepted,
-        target: 2.0,
+        work: Work::Calls,
+        target: Some(2.0),
     },
     Scenario {
         name: "http",
         about: "the whole way to a signed HTTP call, recorded as processed",
         effects: HTTP_EFFECT,
         clock: Clock::Processed,
-        target: 0.5,
+        work: Work::Calls,
+        target: Some(0.5),
+    },
+    Scenario {
+        name: "sql",
+        about: "the whole way to an INSERT on the ledger's database, committed with its run",
+        effects: SQL_EFFECT,
+        clock: Clock::Processed,
+        work: Work::Rows,
+        target: None,
+    },
+    Scenario {
+        name: "latest_only",
+        about: "as http, but ordered, with about six events for each object",
+        effects: LATEST_ONLY_EFFECT,
+        clock: Clock::Processed,
+        work: Work::LatestCalls,
+        target: None,
     },
 ];

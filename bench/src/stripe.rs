@@ -21,10 +21,11 @@ pub fn signature(key: &hmac::Key, timestamp: &str, body: &[u8]) -> hmac::Tag {
 }
 
 /// One request for each number. The same number always gives the same event.
-pub fn requests(numbers: Range<u64>) -> Vec<Vec<u8>> {
+/// Each is about an invoice of its own, or about one drawn from that many `objects`.
+pub fn requests(numbers: Range<u64>, objects: Option<u64>) -> Vec<Vec<u8>> {
     let (key, now) = (key(), jiff::Timestamp::now().as_second());
     let request = |number| {
-        let body = body(number, now);
+        let body = body(number, objects);
         let signature = hex::encode(signature(&key, &now.to_string(), body.as_bytes()));
         let head = format!(
             "POST /in/stripe HTTP/1.1\r\nHost: localhost\r\nUser-Agent: Stripe/1.0\r\n\
@@ -38,7 +39,14 @@ pub fn requests(numbers: Range<u64>) -> Vec<Vec<u8>> {
 }
 
 /// Ids are random and the bulk is structure, so that indexes, parsers and compression have honest work.
-fn body(number: u64, created: i64) -> String {
+fn body(number: u64, objects: Option<u64>) -> String {
+    // No two events share a second, so each object has one newest.
+    let created = 1_700_000_000 + number;
+    let object = objects.map_or(number, |objects| {
+        fastrand::Rng::with_seed(number).u64(..objects)
+    });
+    let mut random = fastrand::Rng::with_seed(!object);
+    let invoice: String = (0..24).map(|_| random.alphanumeric()).collect();
     let mut random = fastrand::Rng::with_seed(number);
     let mut id = |prefix: &str, length| {
         prefix
@@ -58,7 +66,7 @@ fn body(number: u64, created: i64) -> String {
     let event = json!({
         "id": id("evt_", 24), "object": "event", "api_version": "2025-03-31.basil", "created": created,
         "data": { "object": {
-            "id": id("in_", 24), "object": "invoice", "amount_due": 4900, "amount_paid": 4900,
+            "id": format!("in_{invoice}"), "object": "invoice", "amount_due": 4900, "amount_paid": 4900,
             "billing_reason": "subscription_cycle", "currency": "eur", "customer": id("cus_", 14),
             "customer_email": id("", 10) + "@example.com", "discounts": [], "due_date": null,
             "lines": { "object": "list", "data": lines, "has_more": false },
@@ -81,10 +89,26 @@ mod tests {
     #[test]
     fn bodies_are_json_of_the_stated_size_with_distinct_ids() {
         let [first, second] = [0, 1].map(|number| {
-            let body = body(number, 1_800_000_000);
+            let body = body(number, None);
             assert_eq!(body.len(), BODY_BYTES);
             serde_json::from_str::<serde_json::Value>(&body).unwrap()
         });
         assert_ne!(first["id"], second["id"]);
+    }
+
+    #[test]
+    fn events_share_objects_only_when_asked_to() {
+        let distinct = |objects| {
+            let object = |number| {
+                let event: serde_json::Value =
+                    serde_json::from_str(&body(number, objects)).unwrap();
+                event["data"]["object"]["id"].to_string()
+            };
+            (0..100)
+                .map(object)
+                .collect::<std::collections::HashSet<_>>()
+                .len()
+        };
+        assert_eq!((distinct(None), distinct(Some(5))), (100, 5));
     }
 }

@@ -66,32 +66,48 @@ trap stop EXIT
 trap 'exit 0' INT TERM HUP
 await data events --json
 
-heading "A customer signs up and pays. The payment is delivered three times."
+heading "A customer subscribes and pays. The payment is delivered three times, and before its subscription: it waits."
 show send stripe --file events/bakery-created.json
 await processed runs --key cus_bakery
 show send stripe --file events/bakery-paid.json --times 3
+await waiting runs --effect issue_invoice
+show runs
+
+heading "The subscription arrives and becomes active: access, one invoice, one email."
+show send stripe --file events/bakery-subscribed.json
+show send stripe --file events/bakery-activated.json
+await processed runs --key evt_bakery_activated
 await '"deliveries": 3' events --event-id evt_bakery_paid --state processed --json
 show events
+show dev sql 'select * from shop.subscriptions'
 show dev sql 'select * from shop.invoices'
+show dev sql 'select * from shop.outbox'
 
 heading "Another payment overtakes its customer, so the foreign key refuses it until the customer arrives."
 show send stripe --file events/florist-paid.json
 await retry_scheduled runs --key in_florist_1
 show send stripe --file events/florist-created.json
-await processed runs --key in_florist_1
+await processed runs --key in_florist_1 --effect send_receipt
 show show evt_florist_paid
-show dev sql 'select * from shop.invoices'
+
+heading "The first customer cancels. An older update arrives afterwards, and does not bring access back."
+show send stripe --file events/bakery-canceled.json
+await processed runs --key evt_bakery_canceled
+show send stripe --file events/bakery-late-update.json
+await superseded runs --key evt_bakery_late_update
+show runs --effect sync_subscription
+show dev sql 'select * from shop.subscriptions'
 
 heading "The shop is up. Try these in another terminal:"
 cat <<TEXT
 
   cd '$PWD'
   alias hookwell="'$binary'"
-  hookwell send stripe --file events/bakery-payment-succeeded.json   # a new event, the same invoice
+  hookwell send stripe --file events/bakery-payment-succeeded.json   # a new event, no new invoice or email
   hookwell send stripe --type customer.created --times 5             # one new customer
   hookwell events
   hookwell runs
-  hookwell dev sql 'select * from shop.customers'
+  hookwell dev sql 'select * from shop.outbox'
 
 The log is $log. Ctrl-C stops everything.
 TEXT

@@ -7,11 +7,25 @@ create table if not exists shop.customers (
     email text
 );
 
--- Nothing here is unique on stripe_id, on purpose: an effect that ran twice would show as two rows.
+create table if not exists shop.subscriptions (
+    id       text primary key,
+    customer text not null,
+    status   text not null,
+    access   boolean generated always as (status in ('active', 'trialing')) stored
+);
+
+-- Nothing below is unique but the row's number, on purpose: an effect that ran twice would show as two rows.
 create table if not exists shop.invoices (
     number       bigint generated always as identity primary key,
     stripe_id    text   not null,
     customer     text   not null references shop.customers,
     amount_cents bigint not null,
     currency     text   not null
+);
+
+-- Emails, for a mailer to pick up.
+create table if not exists shop.outbox (
+    number    bigint generated always as identity primary key,
+    recipient text,
+    subject   text not null
 );

@@ -1,5 +1,6 @@
 //! The `hookwell` command, as a person uses it.
 
+mod changes;
 mod dev;
 
 use std::{fs, io::Write};

@@ -1,8 +1,8 @@
 //! Small things that several topics need.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use hookwell_tests::Request;
+use hookwell_tests::{Database, Request};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -40,4 +40,33 @@ pub fn each(list: &Value, field: &str) -> Value {
 
 pub fn idempotency_keys(requests: &[Request]) -> BTreeSet<&str> {
     requests.iter().map(Request::idempotency_key).collect()
+}
+
+pub const CREATE_SUBSCRIPTIONS: &str =
+    "create table subscriptions (id text primary key, status text not null)";
+
+/// The effect `sync`, which copies each subscription's status into that table.
+pub const SYNC_SUBSCRIPTIONS: &str = "
+    [effects.sync]
+    source = 'stripe'
+    on = 'customer.subscription.*'
+    latest_only = true
+    retry = { initial = '100ms', max = '1s' }
+    [effects.sync.sql]
+    database = 'ledger'
+    statement = 'insert into subscriptions values ($1, $2) on conflict (id) do update set status = excluded.status'
+    params = ['object.id', 'object.status']
+";
+
+pub async fn statuses(database: &Database) -> BTreeMap<String, String> {
+    let rows = database.rows("select * from subscriptions").await;
+    let entry = |row: &Value| (text(&row["id"]).into(), text(&row["status"]).into());
+    rows.iter().map(entry).collect()
+}
+
+/// Config that gives the `stripe` source an API.
+pub fn stripe_api(url: &str) -> String {
+    format!(
+        "[sources.stripe]\napi = {{ token = 'sk_test_token', url = '{url}', rate = '1000/s' }}\n"
+    )
 }

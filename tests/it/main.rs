@@ -2,12 +2,20 @@
 #![cfg(test)]
 
 mod admin;
+mod after;
 mod bodies;
+mod changes;
 mod cli;
 mod common;
 mod crashes;
 mod duplicates;
+mod fetch;
+mod handlers;
 mod http_effects;
+mod lifecycles;
+mod limits;
+mod order;
+mod ordering_page;
 mod outages;
 mod retries;
 mod routing;

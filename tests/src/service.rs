@@ -172,6 +172,11 @@ impl Ingest {
         let webhooks: Vec<_> = (0..count)
             .map(|n| Webhook::paid(&format!("{name}_{n}")))
             .collect();
+        self.accept_all(&webhooks).await;
+    }
+
+    /// Sends webhooks that must get 200, many at a time.
+    pub async fn accept_all(&self, webhooks: &[Webhook]) {
         for some in webhooks.chunks(25) {
             futures_util::future::join_all(some.iter().map(|webhook| self.accept(webhook))).await;
         }

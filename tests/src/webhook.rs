@@ -82,11 +82,26 @@ pub struct Webhook {
 impl Webhook {
     /// A Stripe event about `object`.
     pub fn stripe(id: &str, kind: &str, object: Value) -> Self {
+        Self::stripe_at(id, kind, 0, object)
+    }
+
+    /// The same, `second`s after 2026-09-21T14:13:20Z.
+    pub fn stripe_at(id: &str, kind: &str, second: i64, object: Value) -> Self {
         let event = json!({
-            "id": id, "object": "event", "type": kind, "created": 1_790_000_000,
+            "id": id, "object": "event", "type": kind, "created": 1_790_000_000 + second,
             "livemode": false, "data": { "object": object },
         });
         Self::stripe_raw(event.to_string())
+    }
+
+    /// `customer.subscription.{change}`, with an id made of the arguments.
+    pub fn subscription(id: &str, change: &str, second: i64, status: &str) -> Self {
+        Self::stripe_at(
+            &format!("{id}_{second}_{status}"),
+            &format!("customer.subscription.{change}"),
+            second,
+            json!({ "id": id, "object": "subscription", "status": status }),
+        )
     }
 
     /// An `invoice.paid` event, for when only the id matters.

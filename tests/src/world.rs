@@ -14,6 +14,7 @@ use crate::{
     ADMIN_TOKEN, Admin, Broker, DEADLINE, Database, Destination, Ingest, Output, Processor, config,
     programs,
     servers::{self, blocking, must},
+    until,
 };
 
 #[derive(Default)]
@@ -176,6 +177,24 @@ impl World {
 
     pub async fn services(&self) -> (Ingest, Processor) {
         tokio::join!(self.ingest(), self.processor())
+    }
+
+    /// How many rows of the ledger match: `world.ledger("runs where state = 'failed'")`.
+    pub async fn ledger(&self, from: &str) -> u64 {
+        (self.database.count(&format!("{}.{from}", self.schema))).await
+    }
+
+    /// Waits until exactly `count` rows of the ledger match.
+    pub async fn wait_for_ledger(&self, from: &str, count: u64) {
+        let what = format!("{count} {from}");
+        until(&what, async || self.ledger(from).await, |n| *n == count).await;
+    }
+
+    /// Waits until `events` are stored and no run is unfinished.
+    pub async fn settle(&self, events: u64) {
+        self.wait_for_ledger("events", events).await;
+        self.wait_for_ledger("runs where due_at is not null", 0)
+            .await;
     }
 
     /// An empty database beside the ledger's.

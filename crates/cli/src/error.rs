@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use reqwest::StatusCode;
 
+use crate::commands::mark_done::BadLine;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -74,6 +76,10 @@ pub enum Error {
     NotFound(String),
     #[error("several sources have an event with that id; show one of: {}", .0.join(", "))]
     Ambiguous(Vec<String>),
+    #[error("{}, {cause}. Nothing was marked", path.display())]
+    Keys { path: PathBuf, cause: BadLine },
+    #[error("{} holds no keys", .0.display())]
+    NoKeys(PathBuf),
     #[error("not confirmed, so nothing was changed; --yes skips the question")]
     NotConfirmed,
 }

@@ -56,7 +56,15 @@ pub struct RunFilter {
     period: Period,
 }
 
-fn time(text: &str) -> Result<Timestamp, &'static str> {
+/// An effect's name goes into a route, where other characters could change its meaning.
+pub fn effect(text: &str) -> Result<String, &'static str> {
+    let fits = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+    Some(text.trim().to_owned())
+        .filter(|name| !name.is_empty() && name.chars().all(fits))
+        .ok_or("an effect's name is made of ASCII letters, digits, `_` and `-`")
+}
+
+pub fn time(text: &str) -> Result<Timestamp, &'static str> {
     time_from(text.trim(), Timestamp::now()).ok_or(
         "expected an age (30m, 2h, 7d), a date (2027-01-31) or a time (2027-01-31T09:00:00Z)",
     )

@@ -1,6 +1,7 @@
 //! The `hookwell` command.
 
 mod admin;
+mod change;
 mod commands;
 mod error;
 mod filters;
@@ -17,7 +18,9 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use hookwell_config::Config;
 
-use crate::commands::{check, dev, events, init, migrate, replay, runs, send, show};
+use crate::commands::{
+    backfill, check, dev, events, init, mark_done, migrate, pause, replay, runs, send, show,
+};
 use crate::error::Error;
 use crate::project::Project;
 
@@ -25,7 +28,7 @@ use crate::project::Project;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "events, runs, show and replay use HOOKWELL_ADMIN_URL and HOOKWELL_ADMIN_TOKEN, or find a running `hookwell dev`."
+    after_help = "Commands that read or change events and runs use HOOKWELL_ADMIN_URL and HOOKWELL_ADMIN_TOKEN, or find a running `hookwell dev`."
 )]
 struct Cli {
     /// The config file [default: HOOKWELL_CONFIG, else ./hookwell.toml]
@@ -51,8 +54,16 @@ enum Command {
     Runs(runs::Args),
     /// Print an event's timeline, with its runs and their attempts
     Show(show::Args),
-    /// Run failed and dead_letter runs again
+    /// Run failed and dead_letter runs again, or with --state processed, finished ones
     Replay(replay::Args),
+    /// Create the runs of an effect that stored events lack
+    Backfill(backfill::Args),
+    /// Stop performing an effect, and keep its runs
+    Pause(pause::Args),
+    /// Perform a paused effect again
+    Resume(pause::Args),
+    /// Import keys or objects that a previous handler already processed
+    MarkDone(mark_done::Args),
     /// Create or update the ledger's schema
     Migrate,
 }
@@ -75,6 +86,10 @@ async fn main() -> ExitCode {
         Command::Runs(args) => runs::run(project, args).await,
         Command::Show(args) => show::run(project, args).await,
         Command::Replay(args) => replay::run(project, args).await,
+        Command::Backfill(args) => backfill::run(project, args).await,
+        Command::Pause(args) => pause::pause(project, args).await,
+        Command::Resume(args) => pause::resume(project, args).await,
+        Command::MarkDone(args) => mark_done::run(project, args).await,
         Command::Migrate => migrate::run(project).await,
     };
     match result {

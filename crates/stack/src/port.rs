@@ -7,7 +7,7 @@ use crate::Error;
 
 /// A free TCP port on loopback, which no other `Port` in any process gets while this one lives.
 ///
-/// It lies below the range that the kernel hands to outgoing connections, and is claimed by holding
+/// A reserved one lies below the range that the kernel hands to outgoing connections, and is claimed by holding
 /// the UDP port of the same number. So it stays free while its server is stopped.
 #[derive(Debug)]
 pub struct Port {
@@ -22,7 +22,8 @@ impl Port {
             .ok_or(Error::NoFreePort)
     }
 
-    pub(crate) fn claim(number: u16) -> Option<Self> {
+    /// That very port, unless it is in use or claimed.
+    pub fn claim(number: u16) -> Option<Self> {
         let address = (Ipv4Addr::LOCALHOST, number);
         let claim = UdpSocket::bind(address).ok()?;
         // The trial listener could live on for a moment in a child that another thread is

@@ -197,22 +197,29 @@ async fn the_shop_runs_twice_and_leaves_no_process() {
             "{text}"
         );
         assert!(
-            has_row(&["in_florist_1", "cus_florist", "12000", "eur"]),
+            has_row(&["issue_invoice", "in_bakery_1", "waiting", "0", "-", "-"]),
             "{text}"
         );
-        assert_has(&text, &["attempt 1: error", "foreign key"]);
-
-        let query = [
-            "--config",
-            "my shop/hookwell.toml",
-            "dev",
-            "sql",
-            "select stripe_id from shop.invoices order by 1",
-        ];
-        assert_eq!(
-            world.cli(None, &query).await.success(),
-            "stripe_id\nin_bakery_1\nin_florist_1\n"
+        assert!(
+            has_row(&["sub_bakery", "cus_bakery", "active", "t"]),
+            "{text}"
         );
+        assert_has(&text, &["attempt 1: error", "foreign key", "superseded"]);
+
+        for (query, rows) in [
+            (
+                "select stripe_id from shop.invoices order by 1",
+                "stripe_id\nin_bakery_1\nin_florist_1\n",
+            ),
+            (
+                "select recipient from shop.outbox order by 1",
+                "recipient\nbakery@example.com\nflorist@example.com\n",
+            ),
+            ("select access from shop.subscriptions", "access\nf\n"),
+        ] {
+            let command = ["--config", "my shop/hookwell.toml", "dev", "sql", query];
+            assert_eq!(world.cli(None, &command).await.success(), rows);
+        }
         assert!(terminal.ctrl_c().await.success());
     }
 }

@@ -1,10 +1,13 @@
 //! One module for each command.
 
+pub mod backfill;
 pub mod check;
 pub mod dev;
 pub mod events;
 pub mod init;
+pub mod mark_done;
 pub mod migrate;
+pub mod pause;
 pub mod replay;
 pub mod runs;
 pub mod send;

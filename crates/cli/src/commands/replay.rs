@@ -1,28 +1,23 @@
 //! `hookwell replay`: count the matching runs, ask, then run them again.
 
-use std::io::{self, Write as _};
+use serde::Serialize;
 
-use serde::{Deserialize, Serialize};
-
-use crate::admin::{self, Admin};
+use crate::admin::Admin;
+use crate::change::{self, Change, runs};
 use crate::error::Error;
 use crate::filters::RunFilter;
 use crate::output;
 use crate::project::Project;
 
+const REPEAT_WARNING: &str = "warning: these runs have already succeeded. A replay performs each again under a new \
+    idempotency key, so a charge, an invoice or an email happens a second time.";
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     filter: RunFilter,
-    /// Count the runs and change nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Do not ask
-    #[arg(long, short)]
-    yes: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    change: Change,
 }
 
 #[derive(Serialize)]
@@ -32,50 +27,25 @@ struct Replay<'a> {
     dry_run: bool,
 }
 
-#[derive(Deserialize, Serialize)]
-struct Outcome {
-    matched: u64,
-}
-
-pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
-    let api = Admin::find(project)?;
+pub async fn run(project: &Project, Args { filter, change }: Args) -> Result<(), Error> {
+    let (api, filter) = (Admin::find(project)?, &filter);
     let replay = async |dry_run| {
-        let request = api.post("replays").json(&Replay {
-            filter: &args.filter,
-            dry_run,
-        });
-        admin::decode(&admin::call(request).await?).map(|outcome: Outcome| outcome.matched)
+        change::matched(api.post("replays").json(&Replay { filter, dry_run })).await
     };
-    let mut matched = replay(args.dry_run || !args.yes).await?;
-    if !args.dry_run && !args.yes && matched > 0 {
-        confirm(&format!("Replay {}?", runs(matched)))?;
-        matched = replay(false).await?;
+    let repeats = filter.state.as_deref() == Some("processed");
+    if repeats {
+        output::note(REPEAT_WARNING);
     }
-    if args.json {
-        return output::json(&serde_json::json!(Outcome { matched }));
-    }
-    output::line(match matched {
-        0 if args.filter.state.is_none() => "No failed or dead_letter runs match.".into(),
+    let question = |n| match repeats {
+        true => format!("Perform {} again?", runs(n)),
+        false => format!("Replay {}?", runs(n)),
+    };
+    let matched = change.make(replay, question).await?;
+    let sentence = match matched {
+        0 if filter.state.is_none() => "No failed or dead_letter runs match.".into(),
         0 => "No runs match.".into(),
-        _ if args.dry_run => format!("Would replay {}.", runs(matched)),
+        _ if change.dry_run => format!("Would replay {}.", runs(matched)),
         _ => format!("Replayed {}.", runs(matched)),
-    })
-}
-
-fn runs(n: u64) -> String {
-    output::count(n, "run", "runs")
-}
-
-/// Anything but a yes, the end of input included, is a no.
-fn confirm(question: &str) -> Result<(), Error> {
-    let _ = write!(io::stderr(), "{question} [y/N] ");
-    let answer = io::stdin()
-        .lines()
-        .next()
-        .and_then(Result::ok)
-        .unwrap_or_default();
-    match answer.trim().to_lowercase().as_str() {
-        "y" | "yes" => Ok(()),
-        _ => Err(Error::NotConfirmed),
-    }
+    };
+    change.report(matched, sentence)
 }

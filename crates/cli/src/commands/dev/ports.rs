@@ -1,22 +1,15 @@
 //! Where the services listen under `hookwell dev`.
 
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
+use std::net::Ipv4Addr;
 
 use hookwell_config::Config;
 use hookwell_stack::Port;
 
 use crate::error::Error;
 
-/// Keeps any other `hookwell dev` from choosing the same ports before the services have bound them.
-#[derive(Default)]
-pub struct Claims {
-    defaults: Vec<UdpSocket>,
-    others: Vec<Port>,
-}
-
 /// Moves each address that the config leaves out to loopback, and to a free port if its own is taken.
-pub fn assign(config: &mut Config) -> Result<Claims, Error> {
-    let mut claims = Claims::default();
+/// While the result lives, no other `hookwell dev` chooses the same ports.
+pub fn assign(config: &mut Config) -> Result<Vec<Port>, Error> {
     let listeners = [
         &mut config.ingest.listen,
         &mut config.ingest.ops_listen,
@@ -28,27 +21,18 @@ pub fn assign(config: &mut Config) -> Result<Claims, Error> {
         .filter(|listen| listen.explicit)
         .map(|listen| listen.address.port())
         .collect();
+    let mut claims = Vec::new();
     for listen in listeners {
+        let number = listen.address.port();
         if !listen.explicit {
             listen.address.set_ip(Ipv4Addr::LOCALHOST.into());
-            if !written.contains(&listen.address.port())
-                && let Some(claim) = claim(listen.address)
-            {
-                claims.defaults.push(claim);
-                continue;
-            }
-        } else if listen.address.port() != 0 {
+        } else if number != 0 {
             continue;
         }
-        let port = Port::reserve()?;
+        let usual = Some(number).filter(|number| !written.contains(number));
+        let port = usual.and_then(Port::claim).map_or_else(Port::reserve, Ok)?;
         listen.address.set_port(port.number());
-        claims.others.push(port);
+        claims.push(port);
     }
     Ok(claims)
-}
-
-fn claim(address: SocketAddr) -> Option<UdpSocket> {
-    UdpSocket::bind(address)
-        .ok()
-        .filter(|_| TcpListener::bind(address).is_ok())
 }

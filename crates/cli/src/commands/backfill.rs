@@ -1,0 +1,41 @@
+//! `hookwell backfill`: create the runs that stored events lack.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use crate::admin::Admin;
+use crate::change::{self, Change, runs};
+use crate::error::Error;
+use crate::project::Project;
+use crate::{filters, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The effect whose runs are missing
+    #[arg(value_parser = filters::effect)]
+    effect: String,
+    /// Events received from this time: an age (30m, 2h, 7d), a UTC date (2027-01-31) or RFC 3339
+    #[arg(long, value_name = "TIME", value_parser = filters::time)]
+    since: Timestamp,
+    #[command(flatten)]
+    change: Change,
+}
+
+pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
+    let (api, effect) = (Admin::find(project)?, &args.effect);
+    let backfill = async |dry_run| {
+        let body = json!({ "effect": effect, "since": args.since, "dry_run": dry_run });
+        change::matched(api.post("backfills").json(&body)).await
+    };
+    let question = |n| format!("Create and perform {} of {effect}?", runs(n));
+    let matched = args.change.make(backfill, question).await?;
+    let sentence = match matched {
+        0 => format!(
+            "No event since {} lacks a run of {effect}.",
+            output::time(args.since)
+        ),
+        _ if args.change.dry_run => format!("Would create {}.", runs(matched)),
+        _ => format!("Created {}.", runs(matched)),
+    };
+    args.change.report(matched, sentence)
+}

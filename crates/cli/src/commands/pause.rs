@@ -1,0 +1,37 @@
+//! `hookwell pause` and `hookwell resume`.
+
+use crate::admin::{self, Admin};
+use crate::error::Error;
+use crate::project::Project;
+use crate::{filters, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The effect's name
+    #[arg(value_parser = filters::effect)]
+    effect: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn pause(project: &Project, args: Args) -> Result<(), Error> {
+    let effect = &args.effect;
+    let sentence = format!("Paused {effect}. Its runs are kept until `hookwell resume {effect}`.");
+    switch(project, &args, "pause", sentence).await
+}
+
+pub async fn resume(project: &Project, args: Args) -> Result<(), Error> {
+    let sentence = format!("Resumed {}.", args.effect);
+    switch(project, &args, "resume", sentence).await
+}
+
+async fn switch(project: &Project, args: &Args, verb: &str, sentence: String) -> Result<(), Error> {
+    let request = Admin::find(project)?.post(&format!("effects/{}/{verb}", args.effect));
+    let answer = admin::call(request).await?;
+    if args.json {
+        output::json(&answer)
+    } else {
+        output::line(sentence)
+    }
+}
