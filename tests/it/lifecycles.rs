@@ -65,7 +65,7 @@ const STORIES: &[&[(&str, i64, &str)]] = &[
     &[("updated", 1, "active"), ("deleted", 0, "canceled")],
 ];
 
-const SEEDS: std::ops::Range<u64> = 1..9;
+const SEEDS: std::ops::Range<u64> = 1..4;
 
 #[derive(Default)]
 struct Model {

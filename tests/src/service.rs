@@ -8,7 +8,7 @@ use std::{
 };
 
 use hookwell_stack::Port;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, setpriority_process};
 
 use crate::{Admin, Reply, Webhook, World, client, eventually, servers::must, until};
 
@@ -42,7 +42,7 @@ impl Service {
             .stderr(file());
         let service = Self {
             ops_url: format!("http://{ops}"),
-            child: must(command.spawn()),
+            child: start(&mut command),
             command,
             log,
             _ports: ports,
@@ -123,13 +123,20 @@ impl Service {
     /// Kills it if it runs, starts it with the same config and ports, and waits until it is ready.
     pub async fn restart(&mut self) {
         self.kill();
-        self.child = must(self.command.spawn());
+        self.child = start(&mut self.command);
         self.wait_ready().await;
     }
 
     fn signal(&self, signal: Signal) {
         must(kill_process(Pid::from_child(&self.child), signal));
     }
+}
+
+/// At a low priority: RabbitMQ's boot is many tiny steps, and beside busy services it would take minutes.
+fn start(command: &mut Command) -> Child {
+    let child = must(command.spawn());
+    let _ = setpriority_process(Some(Pid::from_child(&child)), 10);
+    child
 }
 
 impl Drop for Service {
