@@ -20,7 +20,7 @@ lint: ## Check formatting and run clippy
 bench: ## Measure throughput against a hand-written receiver
 	cargo build --workspace --bins --locked --release
 	"$(TARGET)/release/hookwell-stack" install
-	"$(TARGET)/release/hookwell-bench"
+	"$(TARGET)/release/hookwell-bench" $(ONLY)
 
 build: ## Build the binaries
 	cargo build --workspace --bins --examples --locked

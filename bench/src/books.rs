@@ -21,6 +21,15 @@ impl Books {
         Ok(self.0.batch_execute(sql).await?)
     }
 
+    /// The one value that a query gives.
+    pub async fn number(&self, query: &str) -> Result<f64, Error> {
+        Ok(self
+            .0
+            .query_one(&format!("select ({query})::float8"), &[])
+            .await?
+            .try_get(0)?)
+    }
+
     /// `rows` is a table, perhaps with a condition.
     pub async fn count(&self, rows: &str) -> Result<u64, Error> {
         let row = self

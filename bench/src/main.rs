@@ -3,6 +3,7 @@
 mod audit;
 mod baseline;
 mod books;
+mod check;
 mod destination;
 mod error;
 mod load;
@@ -30,11 +31,14 @@ use crate::scenario::SCENARIOS;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// Run only when named: each takes minutes.
+const STUDIES: [(&str, &str); 1] = [("check", "a state check over 100,000 and 1,000,000 objects")];
+
 /// Measures Hookwell against a hand-written receiver. Fails if the books do not balance.
 #[derive(Parser)]
 struct Args {
-    /// Which scenarios to run beside the baseline [default: all]
-    #[arg(value_parser = PossibleValuesParser::new(SCENARIOS.iter().map(|s| PossibleValue::new(s.name).help(s.about))))]
+    /// Which scenarios to run beside the baseline [default: all that measure throughput]
+    #[arg(value_parser = PossibleValuesParser::new(SCENARIOS.iter().map(|s| PossibleValue::new(s.name).help(s.about)).chain(STUDIES.map(|(name, about)| PossibleValue::new(name).help(about)))))]
     scenarios: Vec<String>,
     /// How many events each measurement times. They are signed in advance and held in memory
     #[arg(long, value_name = "N", default_value_t = 60_000, value_parser = clap::value_parser!(u64).range(1..=500_000))]
@@ -79,12 +83,20 @@ async fn run(args: &Args) -> Result<(), Error> {
             ""
         },
     )?;
-    let baseline = bench.baseline().await?;
-    report::baseline(&baseline)?;
-    for scenario in SCENARIOS {
-        if args.scenarios.is_empty() || args.scenarios.iter().any(|name| name == scenario.name) {
+    let named = |name: &str| args.scenarios.iter().any(|given| given == name);
+    let scenarios: Vec<_> = SCENARIOS
+        .iter()
+        .filter(|scenario| args.scenarios.is_empty() || named(scenario.name))
+        .collect();
+    if !scenarios.is_empty() {
+        let baseline = bench.baseline().await?;
+        report::baseline(&baseline)?;
+        for scenario in scenarios {
             report::scenario(scenario, &bench.scenario(scenario).await?, &baseline)?;
         }
+    }
+    if named("check") {
+        bench.checks().await?;
     }
     Ok(())
 }

@@ -145,7 +145,7 @@ impl Bench {
         self.warm_up() + self.events
     }
 
-    async fn database(&self, name: &str) -> Result<(String, Books), Error> {
+    pub async fn database(&self, name: &str) -> Result<(String, Books), Error> {
         let url = self.stack.postgres.create_database(name)?;
         let books = Books::open(&url).await?;
         Ok((url, books))

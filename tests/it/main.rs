@@ -17,6 +17,7 @@ mod limits;
 mod order;
 mod ordering_page;
 mod outages;
+mod reconcile;
 mod retries;
 mod routing;
 mod signatures;

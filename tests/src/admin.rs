@@ -68,13 +68,24 @@ impl Admin {
         reply["matched"].as_u64().expect("a count")
     }
 
-    async fn list(&self, what: &str, filters: &str) -> Vec<Value> {
+    /// Asks for a reconciliation pass, and gives it once it has ended.
+    pub async fn pass(&self, request: Value) -> Value {
+        let pass = ok(self.post("/reconciliations", request).await).json();
+        let path = format!("/reconciliations/{}", pass["id"].as_str().expect("an id"));
+        let look = async || ok(self.get(&path).await).json();
+        until("the pass to end", look, |pass| {
+            !pass["finished_at"].is_null()
+        })
+        .await
+    }
+
+    pub async fn list(&self, what: &str, filters: &str) -> Vec<Value> {
         let path = format!("/{what}?limit=1000&{filters}");
         let page = ok(self.get(path.trim_end_matches('&')).await).json();
         page["data"].as_array().expect("a list").clone()
     }
 
-    async fn wait_for(&self, what: &str, filters: &str, count: usize) -> Vec<Value> {
+    pub async fn wait_for(&self, what: &str, filters: &str, count: usize) -> Vec<Value> {
         let wanted = format!("{count} {what} with {filters:?}");
         until(
             &wanted,

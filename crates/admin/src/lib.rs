@@ -5,12 +5,14 @@ mod effects;
 mod error;
 mod events;
 mod paging;
+mod reconciliations;
 mod replays;
 mod runs;
 mod server;
 
 use futures_util::future::BoxFuture;
 use hookwell_ledger::Woken;
+use hookwell_ledger::reconcile::Subject;
 use jiff::Timestamp;
 
 pub use auth::Tokens;
@@ -20,6 +22,9 @@ pub use server::serve;
 pub trait Processor: Send + Sync + 'static {
     /// Sends these runs their messages. If that fails, the sweep finds them.
     fn wake(&self, runs: Vec<Woken>) -> BoxFuture<'_, ()>;
+
+    /// Whether its config has this check, or `reconcile` on this source.
+    fn reconciles(&self, subject: &Subject) -> bool;
 
     /// Creates the runs that stored events lack, and says how many.
     fn backfill<'a>(

@@ -10,7 +10,7 @@ use hookwell_ledger::Ledger;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::ApiError;
-use crate::{Processor, Tokens, auth, effects, events, replays, runs};
+use crate::{Processor, Tokens, auth, effects, events, reconciliations, replays, runs};
 
 const MAX_REQUEST_BYTES: usize = 1024 * 1024;
 
@@ -20,6 +20,21 @@ fn api(config: &mut ServiceConfig) {
         .service(route("/events/{id}", web::get().to(events::show_event)))
         .service(route("/events/{id}/body", web::get().to(events::show_body)))
         .service(route("/runs", web::get().to(runs::list_runs)))
+        .service(
+            route(
+                "/reconciliations",
+                web::get().to(reconciliations::list_passes),
+            )
+            .route(web::post().to(reconciliations::start_pass)),
+        )
+        .service(route(
+            "/reconciliations/{id}",
+            web::get().to(reconciliations::show_pass),
+        ))
+        .service(route(
+            "/findings",
+            web::get().to(reconciliations::list_findings),
+        ))
         .service(route("/replays", web::post().to(replays::replay_runs)))
         .service(route(
             "/backfills",

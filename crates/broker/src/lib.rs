@@ -7,6 +7,7 @@ mod backoff;
 mod body;
 mod broker;
 mod connection;
+mod delivery;
 mod error;
 mod ladder;
 mod message;

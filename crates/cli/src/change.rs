@@ -16,10 +16,10 @@ pub struct Change {
     pub dry_run: bool,
     /// Do not ask
     #[arg(long, short)]
-    yes: bool,
+    pub yes: bool,
     /// Print JSON
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
 impl Change {
@@ -60,7 +60,7 @@ pub fn runs(n: u64) -> String {
 }
 
 /// Anything but a yes, the end of input included, is a no.
-fn confirm(question: &str) -> Result<(), Error> {
+pub fn confirm(question: &str) -> Result<(), Error> {
     let _ = write!(io::stderr(), "{} [y/N] ", output::printable(question));
     let answer = io::stdin()
         .lines()

@@ -19,7 +19,8 @@ use clap::{Parser, Subcommand};
 use hookwell_config::Config;
 
 use crate::commands::{
-    backfill, check, dev, events, init, mark_done, migrate, pause, replay, runs, send, show,
+    backfill, check, dev, events, findings, init, mark_done, migrate, pause, reconcile, replay,
+    runs, send, show,
 };
 use crate::error::Error;
 use crate::project::Project;
@@ -64,6 +65,10 @@ enum Command {
     Resume(pause::Args),
     /// Import keys or objects that a previous handler already processed
     MarkDone(mark_done::Args),
+    /// Recover a source's missed events, or run a state check, now
+    Reconcile(reconcile::Args),
+    /// List what state checks found
+    Findings(findings::Args),
     /// Create or update the ledger's schema
     Migrate,
 }
@@ -90,6 +95,8 @@ async fn main() -> ExitCode {
         Command::Pause(args) => pause::pause(project, args).await,
         Command::Resume(args) => pause::resume(project, args).await,
         Command::MarkDone(args) => mark_done::run(project, args).await,
+        Command::Reconcile(args) => reconcile::run(project, args).await,
+        Command::Findings(args) => findings::run(project, args).await,
         Command::Migrate => migrate::run(project).await,
     };
     match result {

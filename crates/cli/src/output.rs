@@ -1,7 +1,7 @@
 //! Everything the commands print. Text from senders passes through here, so none of it can drive the terminal.
 
 use std::fmt::Write as _;
-use std::io::{self, Write as _};
+use std::io::{self, IsTerminal, Write as _};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -18,6 +18,19 @@ pub fn note(text: impl AsRef<str>) {
     for line in text.as_ref().split('\n') {
         let _ = writeln!(io::stderr(), "{}", printable(line));
     }
+}
+
+/// Redraws a line of progress on a terminal. Empty text clears it.
+pub fn progress(text: &str) {
+    if io::stderr().is_terminal() {
+        let _ = write!(io::stderr(), "\r\u{1b}[K{}", printable(text));
+    }
+}
+
+/// A bar for a fraction from 0 to 1.
+pub fn bar(fraction: f64) -> String {
+    let filled = "#".repeat((fraction.clamp(0.0, 1.0) * 30.0) as usize);
+    format!("[{filled:<30}] {:3.0}%", fraction * 100.0)
 }
 
 /// Prints a JSON document.

@@ -7,7 +7,7 @@ use std::{env, fs, io};
 use toml::de::{DeTable, DeValue};
 
 use crate::node::{File, Node};
-use crate::{Admin, After, Broker, Database, Effect, Error, Ingest, Processor, Source};
+use crate::{Admin, After, Broker, Check, Database, Effect, Error, Ingest, Processor, Source};
 
 /// A config that has been checked.
 #[derive(Clone, Debug)]
@@ -20,6 +20,7 @@ pub struct Config {
     pub admin: Admin,
     pub sources: BTreeMap<String, Source>,
     pub effects: BTreeMap<String, Effect>,
+    pub checks: BTreeMap<String, Check>,
 }
 
 impl Config {
@@ -72,7 +73,16 @@ impl Config {
     }
 
     fn read(root: &Node<'_>) -> Result<Self, Error> {
-        let [broker, database, ingest, processor, admin, sources, effects] = root.fields([
+        let [
+            broker,
+            database,
+            ingest,
+            processor,
+            admin,
+            sources,
+            effects,
+            checks,
+        ] = root.fields([
             "broker",
             "database",
             "ingest",
@@ -80,6 +90,7 @@ impl Config {
             "admin",
             "sources",
             "effects",
+            "checks",
         ])?;
         let sources = named(&sources, Source::read)?;
         let (effects, effects_table) = (
@@ -96,6 +107,9 @@ impl Config {
             ingest: Ingest::read(&ingest, largest_body.unwrap_or_default())?,
             processor: Processor::read(&processor)?,
             admin: Admin::read(&admin)?,
+            checks: named(&checks, |name, node| {
+                Check::read(name, node, &sources, &effects)
+            })?,
             sources,
             effects,
         })

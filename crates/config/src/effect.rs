@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::error::suggest;
 use crate::node::Node;
 use crate::services::postgres_url;
 use crate::{
@@ -170,18 +169,7 @@ fn read_sources<'a>(
     node: &Node<'_>,
     known: &'a BTreeMap<String, Source>,
 ) -> Result<Vec<&'a Source>, Error> {
-    let names: Vec<_> = known.keys().map(String::as_str).collect();
-    let mut sources = node.list(|item| {
-        item.parse(|name| {
-            known.get(name).ok_or_else(|| {
-                format!(
-                    "unknown source `{}`; {}",
-                    name.escape_debug(),
-                    suggest(name, &names)
-                )
-            })
-        })
-    })?;
+    let mut sources = node.list(|item| item.one_of("source", known))?;
     if sources.is_empty() {
         return Err(node.error("needs the name of a source, or a list of them"));
     }
@@ -270,7 +258,7 @@ impl SqlDatabase {
         }
     }
 
-    fn read(node: &Node<'_>) -> Result<Self, Error> {
+    pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
         match node.as_str() {
             Some("ledger") => Ok(Self::Ledger),
             None if !node.is_set() => Err(node.expected(r#""ledger" or a URL"#)),

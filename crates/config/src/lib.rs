@@ -4,22 +4,26 @@
 //! asks for it, so each service needs only its own.
 
 mod api;
+mod check;
 mod config;
 mod effect;
 mod error;
 mod expression;
 mod http_action;
 mod limits;
+mod list;
 mod node;
 mod order;
 mod patterns;
+mod reconcile;
 mod secret;
 mod services;
 mod source;
 mod units;
 mod warnings;
 
-pub use api::Api;
+pub use api::{Accounts, Api, Credential};
+pub use check::Check;
 pub use config::Config;
 pub use effect::{Action, Effect, Handler, Retry, Sql, SqlDatabase};
 pub use error::{Error, Place};
@@ -28,8 +32,10 @@ pub use expression::{
 };
 pub use http_action::{Header, Http, Sign};
 pub use limits::{Breaker, Rate};
+pub use list::{Field, List, Next};
 pub use order::{After, Fetch, LatestOnly};
 pub use patterns::Patterns;
+pub use reconcile::{EventList, Log, Reconcile, TimeFormat};
 pub use secret::Secret;
 pub use services::{Admin, Broker, Database, Ingest, Listen, Processor};
 pub use source::{Source, SourceSecret};

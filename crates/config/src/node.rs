@@ -1,9 +1,11 @@
 //! Reads parsed TOML so that every error has a line and a key, and none quotes a value.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use hookwell_providers::Provider;
 use toml::Spanned;
 use toml::de::DeValue;
 
@@ -197,6 +199,47 @@ impl<'a> Node<'a> {
         parse: impl FnOnce(&'a str) -> Result<T, E>,
     ) -> Result<T, Error> {
         parse(self.text()?).map_err(|cause| self.error(cause))
+    }
+
+    /// One of a few words.
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Error> {
+        let text = self.text()?;
+        let found = choices.iter().find(|(name, _)| *name == text);
+        found.map(|(_, value)| *value).ok_or_else(|| {
+            let names: Vec<_> = choices
+                .iter()
+                .map(|(name, _)| format!(r#""{name}""#))
+                .collect();
+            self.error(format!("expected one of {}", names.join(", ")))
+        })
+    }
+
+    /// The source or effect that this names.
+    pub fn one_of<'t, T>(
+        &self,
+        what: &str,
+        known: &'t BTreeMap<String, T>,
+    ) -> Result<&'t T, Error> {
+        let name = self.text()?;
+        known.get(name).ok_or_else(|| {
+            let names: Vec<_> = known.keys().map(String::as_str).collect();
+            self.error(format!(
+                "unknown {what} `{}`; {}",
+                name.escape_debug(),
+                suggest(name, &names)
+            ))
+        })
+    }
+
+    /// Refuses a key that means something for another provider only.
+    pub fn only_for(&self, provider: Provider, wanted: Provider) -> Result<(), Error> {
+        if self.is_set() && provider != wanted {
+            return Err(self.error(format!(
+                "only the `{}` provider has this setting",
+                wanted.name()
+            )));
+        }
+        Ok(())
     }
 
     /// A path, relative to the config file.

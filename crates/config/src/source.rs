@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use hookwell_providers::{Key, KeyOptions, Provider};
+use hookwell_providers::{Event, Key, KeyOptions, Provider, Request, Unreadable};
 use jiff::Timestamp;
 use toml::de::DeValue;
 
 use crate::error::suggest;
 use crate::node::Node;
-use crate::{Api, Error, Patterns, Place, Secret};
+use crate::{Api, Error, Patterns, Place, Reconcile, Secret};
 
 #[derive(Clone, Debug)]
 pub struct Source {
@@ -26,6 +26,7 @@ pub struct Source {
     /// Events of the provider's other mode are ignored.
     pub livemode: Option<bool>,
     pub api: Option<Api>,
+    pub reconcile: Option<Reconcile>,
     pub place: Place,
 }
 
@@ -49,6 +50,11 @@ impl Source {
         Ok(key.until(entry.until))
     }
 
+    /// The events in a verified delivery.
+    pub fn identify(&self, request: &Request<'_>) -> Result<Vec<Event>, Unreadable> {
+        self.provider.identify(request)
+    }
+
     pub(crate) fn has_time(&self) -> bool {
         self.provider.gives_time()
     }
@@ -69,6 +75,7 @@ impl Source {
             start_at,
             livemode,
             api,
+            reconcile,
         ] = node.fields([
             "provider",
             "secrets",
@@ -79,6 +86,7 @@ impl Source {
             "start_at",
             "livemode",
             "api",
+            "reconcile",
         ])?;
         let provider = provider.parse(find_provider)?;
         let defaults = provider.defaults();
@@ -91,6 +99,10 @@ impl Source {
         if livemode.is_set() && provider != Provider::STRIPE {
             return Err(livemode.error("only Stripe's events say which mode they are of"));
         }
+        let (types, api) = (
+            Patterns::read(&types)?,
+            api.optional(|api| Api::read(api, provider))?,
+        );
         let source = Self {
             name,
             provider,
@@ -98,14 +110,16 @@ impl Source {
             key_options: KeyOptions {
                 endpoint_id: endpoint_id.optional(read_endpoint_id)?,
             },
-            types: Patterns::read(&types)?,
             tolerance: tolerance
                 .optional(|node| node.duration("1s", "3650d"))?
                 .or(defaults.tolerance),
             max_body: max_body.or(defaults.max_body, |node| node.size("1B", "512MiB"))?,
             start_at: start_at.optional(read_time)?,
             livemode: livemode.optional(Node::flag)?,
-            api: api.optional(|api| Api::read(api, provider))?,
+            reconcile: reconcile
+                .feature(|node| Reconcile::read(node, provider, api.as_ref(), &types))?,
+            types,
+            api,
             place: node.place(),
         };
         if source.secrets.is_empty() {

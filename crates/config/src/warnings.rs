@@ -39,6 +39,20 @@ impl Config {
         for effect in self.effects.values() {
             self.review_effect(effect, &mut warn);
         }
+        for check in self.checks.values() {
+            let repair = check
+                .repair
+                .as_ref()
+                .and_then(|name| self.effects.get(name));
+            if repair.is_some_and(|effect| {
+                effect.latest_only.is_none() && effect.fetch.is_none() && effect.once_per.is_none()
+            }) {
+                warn(
+                    &check.place,
+                    "a slow repair could overwrite a newer event; give its effect `latest_only = true`",
+                );
+            }
+        }
         let inbound = self
             .sources
             .values()

@@ -1,7 +1,7 @@
 //! Judges a request that has been read: a handshake, a refusal, or a delivery to publish.
 
 use bytes::Bytes;
-use hookwell_broker::{Delivery, Header, Lifecycle, Origin};
+use hookwell_broker::{Delivery, Origin};
 use hookwell_providers::{Answer, Event, Headers, Key, Request};
 use hookwell_telemetry::TraceParent;
 use jiff::Timestamp;
@@ -56,7 +56,8 @@ impl Source {
         provider.verify(&request, &self.keys, at, tolerance)?;
 
         // A verified delivery is never thrown away for its shape.
-        let mut events = provider
+        let mut events = self
+            .config
             .identify(&request)
             .unwrap_or_else(|cause| vec![Event::unreadable(&body, cause)]);
         events
@@ -64,43 +65,16 @@ impl Source {
         if events.is_empty() {
             return Ok(Judged::Unwanted);
         }
-        let headers = provider
-            .keep(headers)
-            .into_iter()
-            .map(|(name, value)| Header {
-                name,
-                value: value.into(),
-            });
-        let mut delivery = Delivery {
-            id: fastrand::i64(..),
-            source: self.config.name.clone(),
-            origin: Origin::Webhook.into(),
-            received_at: at.as_microsecond(),
-            headers: headers.collect(),
-            traceparent: TraceParent::new().to_string(),
-            events: events.into_iter().map(message).collect(),
-            ..Delivery::default()
-        };
-        delivery.set_raw_body(body)?;
+        let headers = provider.keep(headers);
+        let mut delivery = Delivery::new(
+            &self.config.name,
+            Origin::Webhook,
+            at,
+            headers,
+            body,
+            events,
+        )?;
+        delivery.traceparent = TraceParent::new().to_string();
         Ok(Judged::Wanted(delivery))
-    }
-}
-
-fn message(event: Event) -> hookwell_broker::Event {
-    let lifecycle = match event.lifecycle {
-        hookwell_providers::Lifecycle::Created => Lifecycle::Created,
-        hookwell_providers::Lifecycle::Changed => Lifecycle::Unspecified,
-        hookwell_providers::Lifecycle::Deleted => Lifecycle::Deleted,
-    };
-    hookwell_broker::Event {
-        id: event.id,
-        r#type: event.r#type,
-        object_id: event.object_id,
-        account: event.account,
-        time: event.time.map(|time| time.as_microsecond()),
-        lifecycle: lifecycle.into(),
-        livemode: event.livemode,
-        body: event.body.map(Bytes::from),
-        unreadable: event.unreadable.map(|cause| cause.to_string()),
     }
 }

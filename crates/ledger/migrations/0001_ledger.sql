@@ -8,7 +8,9 @@ create type hookwell.run_state as enum (
 
 create table hookwell.sources (
     name text primary key,
-    first_seen_at timestamptz not null default now()
+    first_seen_at timestamptz not null default now(),
+    -- The provider's log has been read in full up to this time.
+    watermark timestamptz
 );
 
 create table hookwell.effects (
@@ -222,3 +224,53 @@ create table hookwell.quarantine (
     cause text not null,
     quarantined_at timestamptz not null default now()
 );
+
+create table hookwell.passes (
+    id bigint generated always as identity primary key,
+    -- events, with a source as its subject; or state, with a check.
+    kind text not null,
+    subject text not null,
+    -- queued, running, clean, retried or failed.
+    state text not null,
+    scheduled boolean not null,
+    dry_run boolean not null default false,
+    since timestamptz,
+    created_at timestamptz not null default now(),
+    started_at timestamptz,
+    heartbeat_at timestamptz,
+    finished_at timestamptz,
+    read bigint not null default 0,
+    recovered bigint not null default 0,
+    found bigint not null default 0,
+    repaired bigint not null default 0,
+    progress float8 not null default 0,
+    error text
+);
+create index passes_by_subject on hookwell.passes (kind, subject, id);
+create index passes_unfinished on hookwell.passes (kind, subject, id) where finished_at is null;
+create unique index passes_running on hookwell.passes (kind, subject) where state = 'running';
+
+-- The user's rows that a running check has yet to meet at the provider.
+create unlogged table hookwell.check_rows (
+    pass bigint not null,
+    id text collate "C" not null,
+    columns text not null,
+    primary key (pass, id)
+);
+
+create table hookwell.findings (
+    id bigint generated always as identity primary key,
+    check_name text not null,
+    source text not null,
+    object_id text not null,
+    -- missing_here, different or only_here.
+    kind text not null,
+    -- JSON: for each column that differs, its value here and at the provider.
+    differences text not null,
+    last_pass bigint not null,
+    repairs integer not null,
+    opened_at timestamptz not null default now(),
+    closed_at timestamptz
+);
+create unique index findings_open on hookwell.findings (check_name, object_id) where closed_at is null;
+create index findings_open_by_id on hookwell.findings (id) where closed_at is null;

@@ -36,6 +36,15 @@ impl Ledger {
         }
     }
 
+    /// For a user's own SQL, in which `hookwell.` must stay as it is written.
+    pub(crate) fn verbatim(pool: Pool) -> Self {
+        Self {
+            pool,
+            schema: Schema("hookwell".into()),
+            planned_at_row: Arc::default(),
+        }
+    }
+
     pub async fn ping(&self) -> Result<(), Error> {
         self.connect()
             .await?
@@ -131,6 +140,16 @@ impl Connection {
             self.client.query(&self.schema.apply(sql), params),
         )
         .await
+    }
+
+    /// Has the server check a statement without running it, and gives the names of its columns.
+    pub(crate) async fn describe(&self, sql: &str) -> Result<Vec<String>, Error> {
+        let statement = self
+            .bounded(STATEMENT_TIMEOUT, self.client.prepare(sql))
+            .await?;
+        Ok(column(statement.columns(), |column| {
+            column.name().to_owned()
+        }))
     }
 
     pub(crate) async fn script(&self, sql: &str) -> Result<(), Error> {

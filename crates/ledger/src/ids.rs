@@ -54,3 +54,5 @@ macro_rules! id {
 id!(EventId, "ev_");
 id!(RunId, "run_");
 id!(IncidentId, "inc_");
+id!(PassId, "pass_");
+id!(FindingId, "fnd_");

@@ -55,6 +55,18 @@ impl Connection {
             .map(drop)
     }
 
+    /// Closes one subject's open incidents of a kind.
+    pub(crate) async fn incidents_close(&self, kind: &str, subject: &str) -> Result<(), Error> {
+        const SQL: &str = "
+            with closed as (
+                update hookwell.incidents set closed_at = now()
+                where kind = $1 and subject = $2 and closed_at is null
+                returning id
+            )
+            insert into hookwell.alerts (incident, change) select id, 'closed' from closed on conflict do nothing";
+        self.execute(SQL, &[&kind, &subject]).await.map(drop)
+    }
+
     /// Groups runs that this transaction has just failed under one incident per effect and cause.
     pub(crate) async fn incidents_file(
         &self,

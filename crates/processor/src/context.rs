@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookwell_broker::{Broker, PublishError, Wake};
+use hookwell_ledger::reconcile::Subject;
 use hookwell_ledger::{EffectId, Ledger, Woken};
 use jiff::Timestamp;
 
@@ -18,6 +19,8 @@ pub(crate) struct Context {
     pub broker: Broker,
     pub router: Router,
     pub effects: HashMap<EffectId, Arc<Effect>>,
+    /// What can be reconciled.
+    pub subjects: Vec<Subject>,
     pub release: String,
     pub meters: Meters,
 }

@@ -103,9 +103,9 @@ impl Fetcher {
             .provider
             .account_headers(payload, event.account.as_deref());
         let object = match api.get(url, &account, job.deadline).await {
-            Ok(body) => job
+            Ok(fetched) => job
                 .provider
-                .payload(&Headers::new(), &body)
+                .payload(&Headers::new(), &fetched.body)
                 .map_err(|cause| {
                     Ended::error(Fault::new(
                         "fetch: unreadable answer",
@@ -142,8 +142,9 @@ fn ended(error: &ApiError) -> Ended {
             slows_effect: true,
             ..Ended::error(fault("rate limited"))
         },
-        ApiError::Unreachable(_) | ApiError::Timeout | ApiError::TooLarge => {
-            Ended::error(fault("no answer"))
-        }
+        ApiError::Unreachable(_)
+        | ApiError::Timeout
+        | ApiError::TooLarge
+        | ApiError::Credential(_) => Ended::error(fault("no answer")),
     }
 }

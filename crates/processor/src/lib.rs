@@ -10,6 +10,7 @@
 mod actions;
 mod client;
 mod context;
+mod credential;
 mod dead;
 mod effect;
 mod error;
@@ -22,6 +23,7 @@ mod outage;
 mod processor;
 mod provider_api;
 mod readiness;
+mod reconcile;
 mod reroute;
 mod retry;
 mod route;

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use hookwell_admin::OperationError;
+use hookwell_ledger::reconcile::Subject;
 use hookwell_ledger::{Hash, RunKey, Woken};
 use hookwell_providers::safe_text;
 use jiff::Timestamp;
@@ -89,6 +90,10 @@ fn done(effect: &Effect, text: &str) -> Vec<(RunKey, Hash)> {
 impl hookwell_admin::Processor for Context {
     fn wake(&self, runs: Vec<Woken>) -> BoxFuture<'_, ()> {
         async move { self.wake_or_leave(&runs).await }.boxed()
+    }
+
+    fn reconciles(&self, subject: &Subject) -> bool {
+        self.subjects.contains(subject)
     }
 
     fn backfill<'a>(

@@ -5,10 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use hookwell_config::Source;
 use hookwell_providers::Headers;
-use reqwest::header::{HeaderMap, RETRY_AFTER};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, StatusCode, Url};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
+use crate::credential::{Credential, CredentialError};
 use crate::retry::parse_retry_after;
 use crate::{Error, client};
 
@@ -21,8 +22,8 @@ const MAX_COOLDOWN: Duration = Duration::from_secs(3600);
 pub(crate) struct ProviderApi {
     client: Client,
     /// With the token. None for a source that has no `api`, whose effects may still fetch from elsewhere.
-    base: Option<(Url, String)>,
-    headers: &'static [(&'static str, &'static str)],
+    base: Option<(Url, Credential)>,
+    headers: HeaderMap,
     spacing: Duration,
     next_request: Mutex<Instant>,
 }
@@ -39,6 +40,14 @@ pub(crate) enum ApiError {
     Timeout,
     #[error("the API's answer is larger than 32 MiB")]
     TooLarge,
+    #[error(transparent)]
+    Credential(#[from] CredentialError),
+}
+
+/// A 2xx answer.
+pub(crate) struct Fetched {
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
 }
 
 impl From<reqwest::Error> for ApiError {
@@ -50,13 +59,30 @@ impl From<reqwest::Error> for ApiError {
 impl ProviderApi {
     pub fn new(source: &Source) -> Result<Self, Error> {
         let api = source.api.as_ref();
+        let preset = source
+            .provider
+            .api()
+            .map_or(&[][..], |preset| preset.headers);
+        let mut headers: HeaderMap = preset
+            .iter()
+            .map(|(name, value)| {
+                (
+                    HeaderName::from_static(name),
+                    HeaderValue::from_static(value),
+                )
+            })
+            .collect();
+        headers.extend(api.map(|api| api.headers.clone()).unwrap_or_default());
+        let credential = |api: &hookwell_config::Api| {
+            Credential::new(&api.credential).map_err(|cause| Error::source(&source.name, cause))
+        };
         Ok(Self {
             client: client::new(api.and_then(|api| api.ca_file.as_deref()))
                 .map_err(|cause| Error::source(&source.name, cause))?,
             base: api
-                .map(|api| Ok::<_, Error>((api.base()?, api.token.resolve()?)))
+                .map(|api| Ok::<_, Error>((api.base()?, credential(api)?)))
                 .transpose()?,
-            headers: source.provider.api().map_or(&[], |preset| preset.headers),
+            headers,
             spacing: api
                 .map(|api| api.rate.period / api.rate.count)
                 .unwrap_or_default(),
@@ -71,13 +97,13 @@ impl ProviderApi {
             .map(|(url, _)| url.as_str().trim_end_matches('/'))
     }
 
-    /// The body of a 2xx answer. `account` is sent only where the token is.
+    /// `account` is sent only where the token is.
     pub async fn get(
         &self,
         url: Url,
         account: &Headers,
         deadline: Instant,
-    ) -> Result<Vec<u8>, ApiError> {
+    ) -> Result<Fetched, ApiError> {
         let token = self
             .base
             .as_ref()
@@ -85,16 +111,12 @@ impl ProviderApi {
             .map(|(_, token)| token);
         let mut request = self.client.get(url);
         if let Some(token) = token {
-            let preset = self
-                .headers
-                .iter()
-                .map(|(name, value)| (*name, value.as_bytes()));
-            request = preset
-                .chain(account.iter())
-                .fold(request.bearer_auth(token), |request, (name, value)| {
-                    request.header(name, value)
-                });
             sleep_until(self.take_turn(deadline)?).await;
+            let (name, value) = token.header()?;
+            request = request.headers(self.headers.clone()).header(name, value);
+            request = account.iter().fold(request, |request, (name, value)| {
+                request.header(name, value)
+            });
         }
         let exchange = async {
             let mut response = request.send().await?;
@@ -114,7 +136,10 @@ impl ProviderApi {
                 }
                 body.extend_from_slice(&chunk);
             }
-            Ok(body)
+            Ok(Fetched {
+                headers: std::mem::take(response.headers_mut()),
+                body,
+            })
         };
         timeout_at(deadline, exchange)
             .await

@@ -19,7 +19,7 @@ use crate::meters::Meters;
 use crate::outage::{persist, persist_unless_final};
 use crate::readiness::{Probe, Readiness};
 use crate::route::Router;
-use crate::{Error, dead, intake, upkeep, worker};
+use crate::{Error, dead, intake, reconcile, upkeep, worker};
 
 /// At shutdown, how long results and acks may wait for a ledger or broker that is away.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -49,6 +49,7 @@ pub(crate) async fn serve(
         .values()
         .map(|effect| Action::new(effect, &config, &ledger, handlers, &apis));
     let actions = actions.collect::<Result<Vec<_>, _>>()?;
+    let plans = reconcile::plans(&config, &apis)?;
     let metrics = Metrics::new("hookwell-processor")?;
     let readiness = Arc::new(Readiness::default());
     let check = readiness.clone();
@@ -86,6 +87,7 @@ pub(crate) async fn serve(
             .map(|effect| (effect.registered.id, effect.clone()))
             .collect(),
         router: Router::new(config.sources.clone(), effects),
+        subjects: plans.iter().map(|plan| plan.subject.clone()).collect(),
         release: config.processor.release.clone(),
         meters: Meters::new(&metrics.meter()),
     });
@@ -99,6 +101,9 @@ pub(crate) async fn serve(
     }
     consume(&cx, &readiness, &mut tasks, &shutdown)?;
     upkeep::start(&cx, &mut tasks, &shutdown);
+    for plan in plans {
+        tasks.spawn(reconcile::run(cx.clone(), plan, shutdown.clone()));
+    }
     let watch = shutdown
         .clone()
         .run_until_cancelled_owned(readiness.watch_ledger(cx.ledger.clone()));

@@ -23,7 +23,7 @@ pub struct Event {
 
 impl Event {
     /// The type of an event that names none.
-    pub(crate) const UNKNOWN_TYPE: &str = "unknown";
+    pub const UNKNOWN_TYPE: &str = "unknown";
 
     /// Stands for a verified delivery that could not be identified, under its body's digest.
     pub fn unreadable(body: &[u8], cause: Unreadable) -> Self {
@@ -48,7 +48,7 @@ pub enum Lifecycle {
 
 impl Lifecycle {
     /// Judges by the last word of a type such as `customer.deleted`.
-    pub(crate) fn of_type(event_type: &str) -> Self {
+    pub fn of_type(event_type: &str) -> Self {
         match event_type.rsplit('.').next() {
             Some("created") => Self::Created,
             Some("deleted") => Self::Deleted,

@@ -96,6 +96,10 @@ impl Scheme for GitHub {
         })
     }
 
+    fn id_header(&self) -> Option<&'static str> {
+        Some(DELIVERY)
+    }
+
     fn forwards(&self, name: &str) -> bool {
         // Some handlers insist on GitHub's user agent.
         name.starts_with("x-github-") || name == "user-agent"

@@ -26,6 +26,7 @@ pub use api::ApiPreset;
 pub use event::{Event, Lifecycle, Unreadable};
 pub use headers::Headers;
 pub use key::{Key, KeyError, KeyOptions};
+pub use payload::json as parse_json;
 pub use provider::Provider;
 pub use request::{Answer, Request};
 pub use samples::Sample;

@@ -9,7 +9,7 @@ use crate::Unreadable;
 const SURROGATE_STAND_INS: u32 = 0x10_F000;
 
 /// Parses JSON to serde_json's depth limit.
-pub(crate) fn json(body: &[u8]) -> Result<Value, Unreadable> {
+pub fn json(body: &[u8]) -> Result<Value, Unreadable> {
     let text = String::from_utf8_lossy(body);
     let value = serde_json::from_str(&text)
         .or_else(|_| serde_json::from_str(&replace_lone_surrogates(&text)));

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::scheme::Scheme;
 use crate::verify::Check;
@@ -134,6 +134,34 @@ impl Provider {
     /// The headers that make an API request act for the event's account.
     pub fn account_headers(self, payload: &Value, account: Option<&str>) -> Headers {
         self.0.account_headers(payload, account)
+    }
+
+    /// The header that carries the event id, if the body does not.
+    pub fn id_header(self) -> Option<&'static str> {
+        self.0.id_header()
+    }
+
+    /// A payload that has `object` where this provider's events have theirs.
+    pub fn envelope(self, event: &Event, object: Value) -> Value {
+        let pointer = self.object_pointer(&Headers::new(), &json!({ "data": {} }));
+        let nest = |inner: Value, step: &str| json!({ step: inner });
+        let mut payload = pointer
+            .rsplit('/')
+            .filter(|step| !step.is_empty())
+            .fold(object, nest);
+        if let Some(fields) = payload.as_object_mut().filter(|_| !pointer.is_empty()) {
+            let created = event.time.map(|time| time.as_second());
+            let about = [
+                ("id", json!(event.id)),
+                ("object", json!("event")),
+                ("type", json!(event.r#type)),
+                ("created", json!(created)),
+            ];
+            for (name, value) in about {
+                fields.entry(name).or_insert(value);
+            }
+        }
+        payload
     }
 
     /// Whether a kept header describes the event, and so goes on to destinations.

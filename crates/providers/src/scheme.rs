@@ -86,6 +86,10 @@ pub(crate) trait Scheme: Sync {
         Headers::new()
     }
 
+    fn id_header(&self) -> Option<&'static str> {
+        None
+    }
+
     fn forwards(&self, _name: &str) -> bool {
         false
     }

@@ -123,6 +123,10 @@ impl Scheme for Standard {
         }
     }
 
+    fn id_header(&self) -> Option<&'static str> {
+        Some(WEBHOOK[0])
+    }
+
     fn sign(
         &self,
         key: &Key,

@@ -50,7 +50,7 @@ fn unusable_secrets(config: &Config) -> Vec<hookwell_config::Error> {
     ];
     secrets.extend(&config.admin.read_token);
     for source in config.sources.values() {
-        secrets.extend(source.api.as_ref().map(|api| &api.token));
+        secrets.extend(source.api.as_ref().map(|api| api.credential.secret()));
         errors.extend(
             source
                 .secrets
@@ -73,6 +73,12 @@ fn unusable_secrets(config: &Config) -> Vec<hookwell_config::Error> {
             Action::Handler(handler) => secrets.extend(handler.database.url()),
         }
     }
+    secrets.extend(
+        config
+            .checks
+            .values()
+            .filter_map(|check| check.database.url()),
+    );
     let wanted = secrets.into_iter().filter(|secret| !secret.is_unset());
     errors.extend(wanted.filter_map(|secret| secret.resolve().err()));
     errors

@@ -80,6 +80,18 @@ impl Scope {
         }))
     }
 
+    /// For an object that was listed, with no event around it.
+    pub fn of_object(event: EventFields, provider: Provider, object: Arc<JsonValue>) -> Self {
+        let scope = Self::new(event, Headers::new(), provider, Bytes::new());
+        scope.0.parsed.get_or_init(|| {
+            Ok(Parsed {
+                payload: object,
+                object_pointer: "",
+            })
+        });
+        scope
+    }
+
     pub fn event(&self) -> &EventFields {
         &self.0.event.fields
     }

@@ -1,13 +1,15 @@
 //! What people look up. The views here are the admin API's JSON.
 
 mod events;
+mod reconciliation;
 mod runs;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
 pub use events::{EventDetail, EventFilter, EventState, EventView};
+pub use reconciliation::{FindingFilter, FindingView, PassFilter, PassView};
 pub use runs::{AttemptView, RunDetail, RunFilter, RunView};
 
 use crate::Error;
@@ -25,6 +27,26 @@ pub struct Window {
 pub struct Page<T> {
     pub data: Vec<T>,
     pub next: Option<String>,
+}
+
+/// Which findings or incidents to list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Openness {
+    #[default]
+    Open,
+    Closed,
+    All,
+}
+
+impl Openness {
+    fn narrow(self, conditions: &mut Conditions) {
+        match self {
+            Self::Open => conditions.require("closed_at is null"),
+            Self::Closed => conditions.require("closed_at is not null"),
+            Self::All => {}
+        }
+    }
 }
 
 /// A `where` clause made of fixed text. Values are always bound.

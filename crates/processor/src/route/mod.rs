@@ -12,6 +12,9 @@ use hookwell_providers::Provider;
 
 use crate::effect::Effect;
 
+/// Starts the type of a repair, which ends in the name of the one effect that it is for.
+pub(crate) const REPAIR: &str = "hookwell.repair.";
+
 pub(crate) struct Router {
     sources: BTreeMap<String, Source>,
     effects: Vec<Arc<Effect>>,
@@ -135,7 +138,11 @@ fn decide<'a>(
     scope: impl Fn() -> &'a Scope,
 ) -> Result<Result<NewRun, Pass>, Fault> {
     let config = &effect.config;
-    if !config.sources.contains(&event.source) || !config.on.matches(&event.kind) {
+    let wanted = match event.kind.strip_prefix(REPAIR).filter(|_| event.reconciled) {
+        Some(name) => name == config.name || config.renamed_from.as_deref() == Some(name),
+        None => config.on.matches(&event.kind),
+    };
+    if !wanted || !config.sources.contains(&event.source) {
         return Ok(Err(Pass::OtherEvents));
     }
     if let Some(when) = &config.when

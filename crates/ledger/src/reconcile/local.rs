@@ -1,0 +1,82 @@
+//! The user's side of a state check: their query, run read-only.
+
+use serde_json::Value;
+use tokio_postgres::Row;
+
+use crate::connection::{Connection, column};
+use crate::{Error, Ledger, Param, Pool};
+
+pub struct Local {
+    database: Ledger,
+    /// Ends in a line break, so that a final comment swallows nothing.
+    query: String,
+}
+
+pub struct LocalRow {
+    pub id: String,
+    /// A JSON object.
+    pub columns: String,
+}
+
+/// All of the query's rows, from one snapshot.
+pub struct LocalRows(Connection);
+
+fn local_row(row: &Row) -> LocalRow {
+    LocalRow {
+        id: row.get(0),
+        columns: row.get(1),
+    }
+}
+
+impl Local {
+    pub fn new(pool: Pool, query: &str) -> Self {
+        Self {
+            database: Ledger::verbatim(pool),
+            query: format!("{}\n", query.trim_end().trim_end_matches(';')),
+        }
+    }
+
+    fn select(&self, condition: &str) -> String {
+        format!(
+            "select q.id::text, to_jsonb(q.*)::text from ({}) q where {condition}",
+            self.query
+        )
+    }
+
+    pub async fn column_names(&self) -> Result<Vec<String>, Error> {
+        let db = self.database.connect().await?;
+        db.describe(&format!("select * from ({}) q", self.query))
+            .await
+    }
+
+    /// Leaves out rows with no id, which stand for nothing at the provider.
+    pub async fn all(&self) -> Result<LocalRows, Error> {
+        let db = self.database.snapshot().await?;
+        let declare = format!(
+            "declare local_rows no scroll cursor for {}",
+            self.select("q.id is not null")
+        );
+        db.search(&declare, &[]).await?;
+        Ok(LocalRows(db))
+    }
+
+    /// The rows with these ids, as they are now.
+    pub async fn some(&self, ids: &[&str]) -> Result<Vec<LocalRow>, Error> {
+        let db = self.database.snapshot().await?;
+        let rows = db
+            .search(&self.select("q.id = any($1)"), &[&Param(Value::from(ids))])
+            .await?;
+        db.commit().await?;
+        Ok(column(&rows, local_row))
+    }
+}
+
+impl LocalRows {
+    /// Empty at the end.
+    pub async fn next_batch(&self) -> Result<Vec<LocalRow>, Error> {
+        Ok(column(
+            &self.0.search("fetch 2000 from local_rows", &[]).await?,
+            local_row,
+        ))
+    }
+}

@@ -1,0 +1,9 @@
+//! What reconciliation keeps: passes, watermarks and findings.
+
+mod findings;
+mod local;
+mod passes;
+
+pub use findings::{Finding, FindingKind};
+pub use local::{Local, LocalRow, LocalRows};
+pub use passes::{Ending, Pass, Subject, Tally, Watermark};

@@ -1,0 +1,119 @@
+//! Compares one of the provider's objects with the user's row.
+
+use std::sync::Arc;
+
+use hookwell_config::{Check, EventFields, Scope, Source};
+use hookwell_ledger::reconcile::{Finding, FindingKind};
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+
+use super::PassError;
+
+/// None if they agree, or the check is not about this object. `row` is JSON.
+pub(super) fn judge(
+    check: &Check,
+    source: &Source,
+    id: &str,
+    object: &Arc<Value>,
+    row: Option<&str>,
+) -> Result<Option<Finding>, PassError> {
+    let event = EventFields {
+        source: source.name.clone(),
+        object_id: Some(id.to_owned()),
+        origin: "reconciliation".to_owned(),
+        ..EventFields::default()
+    };
+    let scope = Scope::of_object(event, source.provider, object.clone());
+    if let Some(when) = &check.when
+        && !when
+            .eval_bool(&scope)
+            .map_err(|error| PassError::Expression("when".to_owned(), error))?
+    {
+        return Ok(None);
+    }
+    let columns: Option<Value> = row.map(|row| serde_json::from_str(row).unwrap_or_default());
+    let mut differences = Map::new();
+    for (column, expression) in &check.compare {
+        let theirs = expression
+            .eval_json(&scope)
+            .map_err(|error| PassError::Expression(format!("compare.{column}"), error))?;
+        let ours = columns.as_ref().map(|columns| &columns[column]);
+        if !ours.is_some_and(|ours| same(ours, &theirs)) {
+            differences.insert(column.clone(), json!({ "here": ours, "provider": theirs }));
+        }
+    }
+    let kind = match row {
+        None => FindingKind::MissingHere,
+        Some(_) if differences.is_empty() => return Ok(None),
+        Some(_) => FindingKind::Different,
+    };
+    Ok(Some(Finding {
+        object_id: id.to_owned(),
+        kind,
+        differences: differences.into(),
+        repaired: false,
+    }))
+}
+
+/// A column's type is the user's choice: 42 is "42", and a time is its Unix seconds.
+fn same(ours: &Value, theirs: &Value) -> bool {
+    let time = |value: &Value| match value {
+        Value::String(text) => text
+            .parse::<Timestamp>()
+            .or_else(|_| format!("{text}Z").parse())
+            .ok(),
+        _ => Timestamp::from_second(value.as_i64()?).ok(),
+    };
+    let reads_as = |text: &str, value: &Value| {
+        serde_json::from_str(text).is_ok_and(|parsed: Value| {
+            !parsed.is_string() && !parsed.is_null() && same(&parsed, value)
+        })
+    };
+    match (ours, theirs) {
+        _ if ours == theirs => true,
+        (Value::Number(a), Value::Number(b)) => {
+            (a.is_f64() || b.is_f64()) && a.as_f64() == b.as_f64()
+        }
+        _ if time(ours).is_some() && time(ours) == time(theirs) => true,
+        (Value::String(text), other) | (other, Value::String(text)) => {
+            reads_as(text, other) && !other.is_string()
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_the_same_across_column_types_and_no_further() {
+        for (ours, theirs, expected) in [
+            (json!("42"), json!(42), true),
+            (json!(42.0), json!(42), true),
+            (json!(19.9), json!("19.90"), true),
+            (json!("true"), json!(true), true),
+            (
+                json!("2026-09-21T16:13:20+02:00"),
+                json!(1_790_000_000),
+                true,
+            ),
+            (
+                json!("2026-09-21T14:13:20"),
+                json!("2026-09-21T14:13:20Z"),
+                true,
+            ),
+            (json!("1.0"), json!("1.00"), false),
+            (json!("null"), json!(null), false),
+            (json!(""), json!(null), false),
+            (json!("Active"), json!("active"), false),
+            (
+                json!(3850000000000000001_i64),
+                json!(3850000000000000002_i64),
+                false,
+            ),
+        ] {
+            assert_eq!(same(&ours, &theirs), expected, "{ours} and {theirs}");
+        }
+    }
+}
