@@ -2,7 +2,7 @@
 TEST_THREADS ?= 6
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: help run test lint bench build servers
+.PHONY: help run test lint bench fuzz build servers
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
@@ -21,6 +21,17 @@ bench: ## Measure throughput against a hand-written receiver
 	cargo build --workspace --bins --locked --release
 	"$(TARGET)/release/hookwell-stack" install
 	"$(TARGET)/release/hookwell-bench" $(ONLY)
+
+FUZZ ?= delivery config expression message values keys
+FUZZ_SECONDS ?= 60
+HOST = $(shell rustc --print host-tuple)
+COVERAGE := -Cpasses=sancov-module -Cdebug-assertions --cfg fuzzing $(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
+
+fuzz: ## Fuzz each parser with libFuzzer (needs a C++ compiler)
+	RUSTFLAGS="$(COVERAGE)" cargo build --locked -p hookwell-fuzz --features libfuzzer --release --target $(HOST)
+	for name in $(FUZZ); do mkdir -p "$(TARGET)/corpus/$$name" && \
+		FUZZ_TARGET=$$name "$(TARGET)/$(HOST)/release/fuzz" -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 \
+		-print_final_stats=1 -artifact_prefix="$(TARGET)/" "$(TARGET)/corpus/$$name" || exit; done
 
 build: ## Build the binaries
 	cargo build --workspace --bins --examples --locked

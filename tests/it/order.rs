@@ -150,8 +150,12 @@ async fn a_frozen_worker_that_wakes_after_a_takeover_changes_nothing_in_the_ledg
     let before = successor.admin.event_in("sub_1_old", "failed").await;
     successor.kill();
     frozen.thaw();
+    let attempts = async || frozen.metric(&["hookwell_attempts_total"]).await;
+    hookwell_tests::until("the late attempt to end", attempts, |count| *count > 0.0).await;
     frozen.terminate();
     frozen.wait_exit().await;
+    // It is the guard that refuses the late result, not some constraint behind it.
+    assert!(!frozen.log().contains("cannot record attempts"));
 
     successor.restart().await;
     assert_eq!(

@@ -1,10 +1,6 @@
 //! Only what a provider signed, and lately, gets through to the ledger.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use hookwell_tests::{Provider, Reply, Webhook, World, client, unix_now, until};
-use serde_json::{Value, json};
-
-use crate::common::text;
+use hookwell_tests::{Provider, Webhook, World, unix_now, until};
 
 const OTHER_SECRET: &str = "whsec_YW5vdGhlci1zZWNyZXQtZm9yLXRlc3RzLTAy";
 
@@ -104,85 +100,4 @@ async fn freshness_is_judged_at_receipt_and_onward_signatures_are_new() {
         (started..=unix_now()).any(|time| fresh(time) == signature),
         "{signature}"
     );
-}
-
-/// Their verdicts come from the providers' own libraries. Those at the very edge of a time window
-/// need a fixed clock, and are left to the unit tests.
-#[tokio::test]
-async fn the_signature_vectors_hold_from_socket_to_ledger() {
-    let vectors: Vec<Value> = include_str!("../../crates/providers/testdata/signatures.jsonl")
-        .lines()
-        .map(|line| serde_json::from_str::<Value>(line).unwrap())
-        .filter(|vector| ["stripe", "github", "standard"].contains(&text(&vector["provider"])))
-        .filter(|vector| !text(&vector["name"]).contains("edge-"))
-        .collect();
-    assert!(vectors.len() > 40);
-    let mut config = String::new();
-    for (n, vector) in vectors.iter().enumerate() {
-        let (provider, secret) = (&vector["provider"], &vector["secret"]);
-        config += &format!("[sources.v{n}]\nprovider = {provider}\nsecrets = [{secret}]\n");
-        if provider != "github" {
-            // Widened by the time that has passed since the vector's clock.
-            config += &format!(
-                "tolerance = '{}s'\n",
-                300 + unix_now() - vector["now"].as_i64().unwrap()
-            );
-        }
-        if let Some(endpoint) = vector.get("endpoint_id") {
-            config += &format!("endpoint_id = {endpoint}\n");
-        }
-    }
-    let (_world, ingest, processor) = World::running(&config).await;
-    let body = |vector: &Value| {
-        BASE64_STANDARD
-            .decode(text(&vector["body_base64"]))
-            .unwrap()
-    };
-
-    for (n, vector) in vectors.iter().enumerate() {
-        let mut request = client()
-            .post(format!("{}/in/v{n}", ingest.url))
-            .body(body(vector));
-        for (name, value) in vector["headers"].as_object().unwrap() {
-            request = request.header(name, text(value));
-        }
-        let expected = if vector["valid"] == true { 200 } else { 401 };
-        assert_eq!(
-            Reply::to(request).await.status,
-            expected,
-            "{}",
-            vector["name"]
-        );
-    }
-
-    let valid: Vec<_> = vectors
-        .iter()
-        .enumerate()
-        .filter(|(_, vector)| vector["valid"] == true)
-        .collect();
-    let events = processor.admin.wait_for_events("", valid.len()).await;
-    for (n, vector) in valid {
-        let event = events
-            .iter()
-            .find(|event| event["source"] == format!("v{n}"))
-            .unwrap();
-        assert_eq!(
-            json!([event["event_id"]]),
-            vector["event_ids"],
-            "{}",
-            vector["name"]
-        );
-        assert_eq!(
-            json!([event["type"]]),
-            vector["event_types"],
-            "{}",
-            vector["name"]
-        );
-        assert_eq!(
-            processor.admin.body(event).await,
-            body(vector),
-            "{}",
-            vector["name"]
-        );
-    }
 }

@@ -146,3 +146,85 @@ async fn what_gets_200_while_the_events_queue_is_missing_still_arrives() {
         .event_in("evt_1", "processed")
         .await;
 }
+
+#[tokio::test]
+async fn a_thousand_slow_senders_do_not_keep_honest_ones_out() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: limit.maximum,
+            ..limit
+        },
+    )
+    .unwrap();
+    let world = World::new("ingest.body_timeout = '5m'").await;
+    let ingest = world.ingest().await;
+    let (slow, mut held) = (padded("evt_slow", 10_000), Vec::new());
+    for _ in 0..1000 {
+        held.push(begin(&ingest, &slow, 1).await);
+    }
+    ingest.accept_many("honest", 25).await;
+    held[0].write_all(&slow.body[1..]).await.unwrap();
+    assert_eq!(status(&mut held[0]).await, 200);
+
+    let mut headless = TcpStream::connect(ingest.url.trim_start_matches("http://"))
+        .await
+        .unwrap();
+    headless
+        .write_all(b"POST /in/stripe HTTP/1.1\r\n")
+        .await
+        .unwrap();
+    assert_eq!(status(&mut headless).await, 408);
+}
+
+#[tokio::test]
+async fn deep_nesting_huge_headers_and_a_compressed_bomb_harm_nothing() {
+    let effect =
+        "effects.app = { source = 'stripe', when = 'payload.id', http.url = '$DESTINATION' }";
+    let (world, ingest, processor) = World::running(effect).await;
+    let huge = |bytes| Webhook::paid("evt_huge").header("x-pad", &"x".repeat(bytes));
+    assert_eq!(ingest.send(&huge(17_000)).await.status, 431);
+    // Past 128 KiB the connection may be closed while the request is still being written.
+    let reply = Reply::try_to(huge(1_000_000).request(&ingest.url)).await;
+    assert!(
+        reply.as_ref().map_or(true, |reply| reply.status == 431),
+        "{reply:?}"
+    );
+
+    let deep = format!(
+        r#"{{"id":"evt_deep","type":"a","data":{}{}}}"#,
+        "[".repeat(1_000_000),
+        "]".repeat(1_000_000)
+    );
+    ingest.accept(&Webhook::stripe_raw(deep)).await;
+    let run = &processor.admin.event_in("evt_deep", "failed").await["runs"][0];
+    assert!(run["last_error"].to_string().contains("nested"), "{run}");
+
+    let zip = "head -c 100000000 /dev/zero | gzip";
+    let bomb = tokio::process::Command::new("sh")
+        .args(["-c", zip])
+        .output()
+        .await
+        .unwrap()
+        .stdout;
+    let webhook = Webhook::stripe_raw(bomb.clone()).header("content-encoding", "gzip");
+    assert_eq!(ingest.send(&webhook.clone().unsigned()).await.status, 401);
+    ingest.accept(&webhook).await;
+    let stored = &processor
+        .admin
+        .wait_for_events("type=unknown&state=failed", 1)
+        .await[0];
+    assert_eq!(
+        processor.admin.body(stored).await,
+        bomb,
+        "it is never inflated"
+    );
+
+    ingest.accept(&Webhook::paid("evt_honest")).await;
+    assert_eq!(
+        world.destination.wait_for(1).await[0].event_id(),
+        "evt_honest"
+    );
+}

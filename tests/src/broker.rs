@@ -36,6 +36,21 @@ impl Broker {
         self.with(delete).await.expect("a deletion");
     }
 
+    /// The bytes of the oldest messages, joined. They stay in their queue.
+    pub async fn peek(&self, queue: &str, count: usize) -> Vec<u8> {
+        let get = async |channel: &Channel| {
+            let mut bytes = Vec::new();
+            for _ in 0..count {
+                let message = channel
+                    .basic_get(self.name(queue).into(), <_>::default())
+                    .await?;
+                bytes.extend(message.expect("a message").delivery.data);
+            }
+            Ok(bytes)
+        };
+        self.with(get).await.expect("messages")
+    }
+
     /// Puts bytes straight on a queue, and waits for the confirm.
     pub async fn publish(&self, queue: &str, message: &[u8]) {
         let name = self.name(queue).into();

@@ -33,6 +33,27 @@ impl Database {
         rows.iter().map(|row| row.get(0)).collect()
     }
 
+    /// Every row of every table in a schema, with `bytea` columns as their text.
+    pub async fn dump(&self, schema: &str) -> String {
+        let tables = self
+            .rows(&format!(
+                "select tablename from pg_tables where schemaname = '{schema}'"
+            ))
+            .await;
+        let client = self.connect().await;
+        client
+            .batch_execute("set bytea_output = escape")
+            .await
+            .expect("a setting");
+        let mut dump = String::new();
+        for table in tables {
+            let query = format!("select t::text from {schema}.{} t", table["tablename"]);
+            let rows = client.query(&query, &[]).await.expect("a table's rows");
+            dump.extend(rows.iter().map(|row| row.get::<_, String>(0) + "\n"));
+        }
+        dump
+    }
+
     /// Counts the rows of `from`: a table, perhaps with a `where`.
     pub async fn count(&self, from: &str) -> u64 {
         let rows = self.rows(&format!("select count(*) from {from}")).await;

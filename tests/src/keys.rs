@@ -18,3 +18,19 @@ pub fn openssl(directory: &Path, arguments: &str) {
         String::from_utf8_lossy(&output.stderr)
     );
 }
+
+/// Writes `{name}.crt` and `{name}.key` for localhost, issued by a new authority in `{name}-ca.crt`.
+pub fn certificate(directory: &Path, name: &str) {
+    let new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
+    openssl(
+        directory,
+        &format!("{new} -subj /CN={name}-ca -keyout {name}-ca.key -out {name}-ca.crt"),
+    );
+    openssl(
+        directory,
+        &format!(
+            "{new} -subj /CN=localhost -CA {name}-ca.crt -CAkey {name}-ca.key -keyout {name}.key -out {name}.crt \
+             -addext subjectAltName=DNS:localhost -addext basicConstraints=critical,CA:FALSE"
+        ),
+    );
+}

@@ -28,7 +28,7 @@ pub use config::ADMIN_TOKEN;
 pub use database::Database;
 pub use destination::{Answer, Destination, Request};
 pub use http::{Reply, client};
-pub use keys::openssl;
+pub use keys::{certificate, openssl};
 pub use programs::{Output, binary};
 pub use service::{Ingest, Processor, Service};
 pub use wait::{DEADLINE, eventually, until};

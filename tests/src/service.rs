@@ -16,6 +16,9 @@ use crate::{Admin, Reply, Webhook, World, client, eventually, servers::must, unt
 pub struct Service {
     /// The base of `/healthz`, `/readyz` and `/metrics`.
     pub ops_url: String,
+    /// Its own file, which differs from the world's by its addresses.
+    pub config: PathBuf,
+    addresses: String,
     command: Command,
     child: Child,
     log: PathBuf,
@@ -37,13 +40,15 @@ impl Service {
         let mut command = world.command(program);
         command
             .arg("--config")
-            .arg(config)
+            .arg(&config)
             .stdout(file())
             .stderr(file());
         let service = Self {
             ops_url: format!("http://{ops}"),
             child: start(&mut command),
             command,
+            config,
+            addresses,
             log,
             _ports: ports,
         };
@@ -81,6 +86,41 @@ impl Service {
         Reply::to(client().get(format!("{}/metrics", self.ops_url)))
             .await
             .text()
+    }
+
+    /// The sum of the samples whose name and labels contain each of `parts`.
+    pub async fn metric(&self, parts: &[&str]) -> f64 {
+        let text = self.metrics().await;
+        let samples = text
+            .lines()
+            .filter(|line| !line.starts_with('#') && parts.iter().all(|part| line.contains(part)));
+        samples
+            .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
+            .sum()
+    }
+
+    /// Gives it the world's current config, to notice by itself.
+    pub fn reconfigure(&self, world: &World) {
+        must(fs::rename(
+            world.write_config("next.toml", &self.addresses),
+            &self.config,
+        ));
+    }
+
+    /// Waits until `count` reloads in all have been `applied` or `refused`.
+    pub async fn wait_reloads(&self, result: &str, count: u32) {
+        let look = async || {
+            self.metric(&["hookwell_config_reloads_total", result])
+                .await
+        };
+        until(&format!("{count} {result} reloads"), look, |seen| {
+            *seen >= count.into()
+        })
+        .await;
+    }
+
+    pub fn hang_up(&self) {
+        self.signal(Signal::HUP);
     }
 
     /// All that it has printed, over restarts.

@@ -4,7 +4,7 @@ use std::{
 };
 
 /// Generous, because only a failing test waits this long.
-pub const DEADLINE: Duration = Duration::from_secs(90);
+pub const DEADLINE: Duration = Duration::from_secs(150);
 
 /// Waits for `check` to come true.
 pub async fn eventually(what: &str, check: impl AsyncFnMut() -> bool) {

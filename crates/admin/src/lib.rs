@@ -16,7 +16,7 @@ use hookwell_ledger::reconcile::Subject;
 use jiff::Timestamp;
 
 pub use auth::Tokens;
-pub use server::serve;
+pub use server::{Backend, serve};
 
 /// What the API needs from the processor that serves it.
 pub trait Processor: Send + Sync + 'static {

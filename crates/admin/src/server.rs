@@ -3,10 +3,13 @@
 use std::net::TcpListener;
 use std::sync::Arc;
 
-use actix_web::middleware::{DefaultHeaders, from_fn};
+use actix_web::body::MessageBody;
+use actix_web::dev::{Extensions, ServiceRequest, ServiceResponse};
+use actix_web::middleware::{DefaultHeaders, Next, from_fn};
 use actix_web::web::{self, Data, JsonConfig, PathConfig, ServiceConfig};
 use actix_web::{App, HttpResponse, HttpServer, Resource, Route};
 use hookwell_ledger::Ledger;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::ApiError;
@@ -64,12 +67,36 @@ async fn not_found() -> Result<HttpResponse, ApiError> {
     Err(ApiError::NotFound("there is no such route".to_owned()))
 }
 
+/// What requests are answered with. A reload replaces it.
+#[derive(Clone)]
+pub struct Backend {
+    pub tokens: Tokens,
+    pub ledger: Ledger,
+    pub processor: Arc<dyn Processor>,
+}
+
+async fn provide(
+    backend: Data<watch::Receiver<Backend>>,
+    mut request: ServiceRequest,
+    next: Next<impl MessageBody>,
+) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
+    let Backend {
+        tokens,
+        ledger,
+        processor,
+    } = backend.borrow().clone();
+    let mut data = Extensions::new();
+    data.insert(Data::new(tokens));
+    data.insert(Data::new(ledger));
+    data.insert(Data::from(processor));
+    request.add_data_container(data.into());
+    next.call(request).await
+}
+
 /// Serves until `shutdown`, then lets the requests in flight finish.
 pub fn serve(
     listener: TcpListener,
-    tokens: Tokens,
-    ledger: Ledger,
-    processor: Arc<dyn Processor>,
+    backend: watch::Receiver<Backend>,
     shutdown: CancellationToken,
 ) -> std::io::Result<impl Future<Output = std::io::Result<()>> + Send> {
     let app = move || {
@@ -79,9 +106,7 @@ pub fn serve(
             .content_type_required(false)
             .content_type(|_| true);
         App::new()
-            .app_data(Data::new(tokens.clone()))
-            .app_data(Data::new(ledger.clone()))
-            .app_data(Data::from(processor.clone()))
+            .app_data(Data::new(backend.clone()))
             .app_data(json.error_handler(|error, _| ApiError::invalid(error).into()))
             .app_data(
                 PathConfig::default()
@@ -97,6 +122,7 @@ pub fn serve(
                     .wrap(from_fn(auth::require_token))
                     .configure(api),
             )
+            .wrap(from_fn(provide))
             .default_service(web::to(not_found))
     };
     let server = HttpServer::new(app)

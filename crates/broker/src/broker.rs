@@ -13,6 +13,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use crate::connection::{self, Endpoint};
+use crate::error::LinkError;
 use crate::publisher::{self, Job, Outgoing, Receipt};
 use crate::topology::{Routes, short};
 use crate::{
@@ -30,8 +31,10 @@ const MESSAGE_OVERHEAD: usize = 2048;
 const WAKES_AT_ONCE: usize = 1024;
 
 /// What a [`Broker`] connects to and declares.
+#[derive(Clone, PartialEq)]
 pub struct Settings {
-    pub url: String,
+    /// Nodes of one cluster. The next is tried when one fails.
+    pub urls: Vec<String>,
     /// Further certificate authorities to trust for `amqps`, as PEM.
     pub ca_pem: Option<String>,
     pub prefix: String,
@@ -63,11 +66,41 @@ pub(crate) struct Shared {
     pub runtime: Handle,
 }
 
+impl Settings {
+    /// Reads the URLs and certificates that the config names.
+    pub fn read(
+        config: &hookwell_config::Broker,
+        topology: Topology,
+    ) -> Result<Self, hookwell_config::Error> {
+        Ok(Self {
+            urls: config.urls()?,
+            ca_pem: config.ca_pem()?,
+            prefix: config.prefix.clone(),
+            confirm_timeout: config.confirm_timeout,
+            topology,
+        })
+    }
+
+    /// Connects to each node once, and declares nothing. Gives each node's address, and why it cannot be used.
+    pub async fn probe(&self) -> Result<Vec<(String, Result<(), LinkError>)>, SettingsError> {
+        let mut nodes = Vec::new();
+        for url in self.urls.chunks(1) {
+            let node = Endpoint::new(url, self.ca_pem.clone())?;
+            let reached = async {
+                connection::close(&node.connect("hookwell check").await?).await;
+                Ok(())
+            };
+            nodes.push((node.to_string(), reached.await));
+        }
+        Ok(nodes)
+    }
+}
+
 impl Broker {
     /// Returns at once, and connects in the background on the current tokio runtime.
     pub fn new(settings: Settings) -> Result<Self, SettingsError> {
         let shared = Arc::new(Shared {
-            endpoint: Endpoint::new(&settings.url, settings.ca_pem)?,
+            endpoint: Endpoint::new(&settings.urls, settings.ca_pem)?,
             routes: Routes::new(&settings.prefix, settings.topology)?,
             status: watch::Sender::new(Err(PublishError::Away)),
             consuming: Mutex::default(),
@@ -91,6 +124,16 @@ impl Broker {
     /// Whether publishing can work now; if not, `Away` or `Blocked`.
     pub fn status(&self) -> Result<(), PublishError> {
         *self.shared.status.borrow()
+    }
+
+    /// Waits up to `limit` for publishing to be possible.
+    pub async fn wait_ready(&self, limit: Duration) -> Result<(), PublishError> {
+        let _ = timeout(
+            limit,
+            self.shared.status.subscribe().wait_for(Result::is_ok),
+        )
+        .await;
+        self.status()
     }
 
     pub fn is_ready(&self) -> bool {

@@ -2,6 +2,7 @@
 //! reopen a channel that the broker closed.
 
 use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use lapin::protocol::constants::REPLY_SUCCESS;
@@ -21,40 +22,82 @@ pub(crate) const SETUP_TIMEOUT: Duration = Duration::from_secs(60);
 /// A frozen or blocking broker never answers a close.
 pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Where the broker is. Displays without the credentials.
+/// Where the broker's nodes are. Displays the current one, without the credentials.
 pub(crate) struct Endpoint {
-    uri: AMQPUri,
+    /// At least one.
+    nodes: Vec<AMQPUri>,
+    current: AtomicUsize,
     ca_pem: Option<String>,
 }
 
 impl Endpoint {
-    pub fn new(url: &str, ca_pem: Option<String>) -> Result<Self, SettingsError> {
-        let mut uri: AMQPUri = url.parse().map_err(|_| SettingsError::Url)?;
-        // To AMQP a final slash means the empty vhost, which nobody intends.
-        if uri.vhost.is_empty() {
-            uri.vhost = "/".into();
+    pub fn new(urls: &[impl AsRef<str>], ca_pem: Option<String>) -> Result<Self, SettingsError> {
+        if ca_pem
+            .as_ref()
+            .is_some_and(|pem| !pem.contains("-----BEGIN CERTIFICATE-----"))
+        {
+            return Err(SettingsError::CaFile);
         }
-        uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
-        uri.query
-            .connection_timeout
-            .get_or_insert(CONNECT_TIMEOUT_MS);
-        Ok(Self { uri, ca_pem })
+        let nodes: Option<Vec<_>> = urls.iter().map(|url| node(url.as_ref())).collect();
+        let nodes = nodes
+            .filter(|nodes| !nodes.is_empty())
+            .ok_or(SettingsError::Url)?;
+        Ok(Self {
+            nodes,
+            current: AtomicUsize::new(0),
+            ca_pem,
+        })
     }
 
+    /// Tries each node once, from the one that last worked.
     pub async fn connect(&self, name: &str) -> Result<Connection, LinkError> {
+        let first = self.current.load(Ordering::Relaxed);
+        let mut outcome = Err(LinkError::Closed);
+        for index in (first..self.nodes.len()).chain(0..first) {
+            self.current.store(index, Ordering::Relaxed);
+            outcome = self.connect_to(&self.nodes[index], name).await;
+            if outcome.is_ok() {
+                break;
+            }
+        }
+        outcome
+    }
+
+    async fn connect_to(&self, node: &AMQPUri, name: &str) -> Result<Connection, LinkError> {
         let properties = ConnectionProperties::default().with_connection_name(name.into());
         let tls = OwnedTLSConfig {
             identity: None,
             cert_chain: self.ca_pem.clone(),
         };
         let runtime = lapin::runtime::default_runtime()?;
-        Ok(Connection::connect_uri_with_config(self.uri.clone(), properties, tls, runtime).await?)
+        // A frozen node's kernel still accepts the socket.
+        let limit = Duration::from_millis(node.query.connection_timeout.unwrap_or_default())
+            .saturating_mul(2);
+        Ok(timeout(
+            limit,
+            Connection::connect_uri_with_config(node.clone(), properties, tls, runtime),
+        )
+        .await??)
     }
+}
+
+fn node(url: &str) -> Option<AMQPUri> {
+    let mut uri: AMQPUri = url.parse().ok()?;
+    // To AMQP a final slash means the empty vhost, which nobody intends.
+    if uri.vhost.is_empty() {
+        uri.vhost = "/".into();
+    }
+    uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
+    uri.query
+        .connection_timeout
+        .get_or_insert(CONNECT_TIMEOUT_MS);
+    Some(uri)
 }
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.uri.authority.host, self.uri.authority.port)
+        let node = &self.nodes[self.current.load(Ordering::Relaxed)].authority;
+        write!(f, "{}:{}", node.host, node.port)
     }
 }
 
@@ -70,16 +113,18 @@ mod tests {
     #[test]
     fn a_final_slash_means_the_default_vhost() {
         for (path, vhost) in [("", "/"), ("/", "/"), ("/%2f", "/"), ("/shop", "shop")] {
-            let endpoint = Endpoint::new(&format!("amqp://localhost{path}"), None).unwrap();
-            assert_eq!(endpoint.uri.vhost, vhost);
+            assert_eq!(
+                node(&format!("amqp://localhost{path}")).unwrap().vhost,
+                vhost
+            );
         }
     }
 
     #[test]
     fn the_password_is_never_shown() {
-        let endpoint = Endpoint::new("amqp://me:hunter2@localhost:5673", None).unwrap();
+        let endpoint = Endpoint::new(&["amqp://me:hunter2@localhost:5673"], None).unwrap();
         assert_eq!(endpoint.to_string(), "localhost:5673");
-        let error = Endpoint::new("http://me:hunter2@localhost", None)
+        let error = Endpoint::new(&["http://me:hunter2@localhost"], None)
             .err()
             .unwrap();
         assert!(!format!("{error} {error:?}").contains("hunter2"));

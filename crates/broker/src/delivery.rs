@@ -29,7 +29,10 @@ impl Delivery {
             events: events.into_iter().map(message).collect(),
             ..Self::default()
         };
-        delivery.set_raw_body(body)?;
+        // The elements of a batch hold all that is kept of it.
+        if delivery.events.iter().any(|event| event.body.is_none()) {
+            delivery.set_raw_body(body)?;
+        }
         Ok(delivery)
     }
 }

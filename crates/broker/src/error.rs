@@ -5,6 +5,8 @@ use thiserror::Error;
 pub enum SettingsError {
     #[error("the broker URL is not of the form amqp[s]://user:password@host:port/vhost")]
     Url,
+    #[error("`broker.ca_file` holds no PEM certificate")]
+    CaFile,
     #[error("{0:?} cannot name a queue: it needs at most 255 bytes, without NUL")]
     Name(String),
 }
@@ -44,7 +46,7 @@ pub enum DecodeError {
 
 /// Why a connection or channel was given up.
 #[derive(Debug, Error)]
-pub(crate) enum LinkError {
+pub enum LinkError {
     #[error(transparent)]
     Amqp(#[from] lapin::Error),
     #[error("the broker did not answer in time")]

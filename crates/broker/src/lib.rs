@@ -22,7 +22,7 @@ mod proto {
 
 pub use self::backoff::Backoff;
 pub use broker::{Broker, Settings};
-pub use error::{DecodeError, PublishError, SettingsError};
+pub use error::{DecodeError, LinkError, PublishError, SettingsError};
 pub use message::{Kind, Message};
 pub use proto::{Compression, Deliveries, Delivery, Event, Header, Lifecycle, Origin, Wake};
 pub use subscription::Subscription;

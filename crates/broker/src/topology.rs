@@ -12,7 +12,7 @@ use crate::ladder::RUNGS;
 const DELIVERY_LIMIT: i64 = 2_000_000_000;
 
 /// What a service declares.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Topology {
     /// The events, dead and unrouted queues.
     Ingest,

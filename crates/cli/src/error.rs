@@ -80,6 +80,8 @@ pub enum Error {
     Keys { path: PathBuf, cause: BadLine },
     #[error("{} holds no keys", .0.display())]
     NoKeys(PathBuf),
+    #[error("{0}")]
+    Check(String),
     #[error("the pass failed: {0}")]
     Pass(String),
     #[error("not confirmed, so nothing was changed; --yes skips the question")]

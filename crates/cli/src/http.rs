@@ -3,7 +3,8 @@
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use reqwest::{Client, RequestBuilder, StatusCode, Url};
+use hookwell_config::Config;
+use reqwest::{Client, ClientBuilder, RequestBuilder, StatusCode, Url};
 use serde::Deserialize;
 
 use crate::error::Error;
@@ -51,17 +52,43 @@ pub fn local_url(mut listener: SocketAddr) -> String {
     format!("http://{listener}")
 }
 
+pub fn ingest_url(config: &Config) -> String {
+    let url = local_url(config.ingest.listen.address);
+    if config.ingest.tls.is_some() {
+        url.replacen("http", "https", 1)
+    } else {
+        url
+    }
+}
+
 /// A client for talking to `target`.
 pub fn client(target: &Url) -> Result<Client, Error> {
+    builder(target).build().map_err(Error::HttpClient)
+}
+
+/// This machine's own ingest has a certificate for its public name, not for loopback.
+pub fn client_trusting(target: &Url, config: &Config) -> Result<Client, Error> {
+    let own = config.ingest.tls.is_some() && is_loopback(target);
+    builder(target)
+        .tls_danger_accept_invalid_certs(own)
+        .build()
+        .map_err(Error::HttpClient)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
+}
+
+fn builder(target: &Url) -> ClientBuilder {
     let mut builder = Client::builder()
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(Duration::from_secs(5))
         .timeout(Duration::from_secs(120));
     // A proxy from the environment cannot reach this machine's loopback.
-    if matches!(target.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+    if is_loopback(target) {
         builder = builder.no_proxy();
     }
-    builder.build().map_err(Error::HttpClient)
+    builder
 }
 
 /// Sends the request and reads the whole answer. `service` names the other side in errors.

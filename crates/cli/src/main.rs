@@ -84,7 +84,7 @@ async fn main() -> ExitCode {
     };
     let result = match cli.command {
         Command::Init => init::run(project),
-        Command::Check(args) => check::run(project, &args),
+        Command::Check(args) => check::run(project, &args).await,
         Command::Dev(args) => dev::run(project, args).await,
         Command::Send(args) => send::run(project, args).await,
         Command::Events(args) => events::run(project, args).await,

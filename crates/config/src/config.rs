@@ -7,7 +7,10 @@ use std::{env, fs, io};
 use toml::de::{DeTable, DeValue};
 
 use crate::node::{File, Node};
-use crate::{Admin, After, Broker, Check, Database, Effect, Error, Ingest, Processor, Source};
+use crate::{
+    Admin, After, Alert, Broker, Check, Database, Effect, Error, Ingest, Processor, Retention,
+    Source, Stamps,
+};
 
 /// A config that has been checked.
 #[derive(Clone, Debug)]
@@ -21,6 +24,10 @@ pub struct Config {
     pub sources: BTreeMap<String, Source>,
     pub effects: BTreeMap<String, Effect>,
     pub checks: BTreeMap<String, Check>,
+    pub alerts: BTreeMap<String, Alert>,
+    pub retention: Retention,
+    /// Of this file and those that it names, when it was loaded.
+    pub stamps: Stamps,
 }
 
 impl Config {
@@ -46,30 +53,43 @@ impl Config {
             },
         })?;
         let text = str::from_utf8(&bytes).map_err(|error| {
-            File {
-                path,
-                text: &String::from_utf8_lossy(&bytes),
-            }
-            .place(Some(error.valid_up_to()), "")
-            .error("not UTF-8; save the file in that encoding")
+            File::new(path, &String::from_utf8_lossy(&bytes))
+                .place(Some(error.valid_up_to()), "")
+                .error("not UTF-8; save the file in that encoding")
         })?;
-        Self::parse(text, path)
+        let mut config = Self::parse(text, path)?;
+        config.stamps.add(path, &bytes);
+        Ok(config)
+    }
+
+    /// Loads the file again. What the program supplied stays unless the file now has it.
+    pub fn reload(&self) -> Result<Self, Error> {
+        let mut next = Self::load(&self.path)?;
+        for (old, new) in [
+            (&self.broker.url, &mut next.broker.url),
+            (&self.database.url, &mut next.database.url),
+            (&self.admin.token, &mut next.admin.token),
+        ] {
+            if new.is_unset() && old.is_literal() && old.place().line.is_none() {
+                new.clone_from(old);
+            }
+        }
+        Ok(next)
     }
 
     /// Loads `text` as if it were the file at `path`.
     pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self, Error> {
         // Multi-line strings would otherwise keep their carriage returns.
         let text = text.replace("\r\n", "\n");
-        let file = File {
-            path: path.as_ref(),
-            text: &text,
-        };
+        let file = File::new(path.as_ref(), &text);
         // The parser's own rendering quotes the line, which may hold a secret.
         let table = DeTable::parse(&text).map_err(|error| {
             file.place(error.span().map(|span| span.start), "")
                 .error(format!("invalid TOML: {}", error.message()))
         })?;
-        Self::read(&Node::root(&file, &DeValue::Table(table.into_inner())))
+        let mut config = Self::read(&Node::root(&file, &DeValue::Table(table.into_inner())))?;
+        config.stamps = Stamps::of(file.named.take());
+        Ok(config)
     }
 
     fn read(root: &Node<'_>) -> Result<Self, Error> {
@@ -82,6 +102,8 @@ impl Config {
             sources,
             effects,
             checks,
+            alerts,
+            retention,
         ] = root.fields([
             "broker",
             "database",
@@ -91,6 +113,8 @@ impl Config {
             "sources",
             "effects",
             "checks",
+            "alerts",
+            "retention",
         ])?;
         let sources = named(&sources, Source::read)?;
         let (effects, effects_table) = (
@@ -99,12 +123,14 @@ impl Config {
         );
         After::check_all(&effects)?;
         crate::effect::check_renames(&effects, &effects_table)?;
-        let largest_body = sources.values().map(|source| source.max_body).max();
         Ok(Self {
             path: root.place().file,
             broker: Broker::read(&broker)?,
             database: Database::read(&database)?,
-            ingest: Ingest::read(&ingest, largest_body.unwrap_or_default())?,
+            ingest: Ingest::read(&ingest, &sources)?,
+            alerts: named(&alerts, Alert::read)?,
+            retention: Retention::read(&retention)?,
+            stamps: Stamps::default(),
             processor: Processor::read(&processor)?,
             admin: Admin::read(&admin)?,
             checks: named(&checks, |name, node| {

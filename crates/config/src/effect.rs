@@ -6,8 +6,8 @@ use std::time::Duration;
 use crate::node::Node;
 use crate::services::postgres_url;
 use crate::{
-    After, Breaker, Error, Expression, Fetch, Http, LatestOnly, Patterns, Place, Rate, Secret,
-    Source,
+    After, Breaker, Error, Expression, Fetch, Http, Impact, LatestOnly, Patterns, Place, Rate,
+    Secret, Source,
 };
 
 #[derive(Clone, Debug)]
@@ -26,6 +26,9 @@ pub struct Effect {
     pub rate: Option<Rate>,
     pub breaker: Option<Breaker>,
     pub renamed_from: Option<String>,
+    pub impact: Impact,
+    /// How long a run may stay unfinished before that is an incident.
+    pub alert_after: Duration,
     pub retry: Retry,
     /// For one attempt.
     pub timeout: Duration,
@@ -97,6 +100,8 @@ impl Effect {
             http,
             sql,
             handler,
+            impact,
+            alert_after,
         ] = node.fields([
             "source",
             "on",
@@ -114,6 +119,8 @@ impl Effect {
             "http",
             "sql",
             "handler",
+            "impact",
+            "alert_after",
         ])?;
         let sources = read_sources(&source, sources)?;
         let action = match (http.is_set(), sql.is_set(), handler.is_set()) {
@@ -152,6 +159,10 @@ impl Effect {
             concurrency: concurrency.optional(|node| node.integer(1..=100_000))?,
             rate: rate.optional(Rate::read)?,
             breaker: Breaker::read(&breaker)?,
+            impact: impact.or(Impact::Normal, Impact::read)?,
+            alert_after: alert_after.or(Duration::from_secs(600), |node| {
+                node.duration("1ms", "365d")
+            })?,
             renamed_from: renamed_from.optional(|node| node.check_name(node.text()?))?,
             sources: sources.iter().map(|source| source.name.clone()).collect(),
             on: Patterns::read(&on)?,

@@ -49,20 +49,18 @@ impl Http {
 
     /// Reads the signing secret, if there is one: who signs events that came from `source`, and
     /// with what.
-    pub fn signer(&self, source: Provider) -> Result<Option<(Provider, Key)>, Error> {
+    pub fn signer(&self, source: &Source) -> Result<Option<(Provider, Key)>, Error> {
         let Some(secret) = &self.signing_secret else {
             return Ok(None);
         };
-        let provider = match self.sign {
-            Sign::Standard => Provider::STANDARD,
-            Sign::Provider => source,
+        let (provider, options) = match self.sign {
+            Sign::Standard => (Provider::STANDARD, &KeyOptions::default()),
+            Sign::Provider => (source.provider, &source.key_options),
         };
-        let key = secret.parse(
-            |secret| match provider.key(secret, &KeyOptions::default())? {
-                key if key.can_sign() => Ok(key),
-                _ => Err(KeyError::CannotSign),
-            },
-        )?;
+        let key = secret.parse(|secret| match provider.key(secret, options)? {
+            key if key.can_sign() => Ok(key),
+            _ => Err(KeyError::CannotSign),
+        })?;
         Ok(Some((provider, key)))
     }
 
@@ -111,7 +109,7 @@ impl Http {
         }
         if http.signing_secret.as_ref().is_some_and(Secret::is_literal) {
             for source in sources {
-                http.signer(source.provider)?;
+                http.signer(source)?;
             }
         }
         Ok(http)

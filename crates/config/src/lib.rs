@@ -3,9 +3,11 @@
 //! Loading checks everything that the file itself holds. A [`Secret`] is read only when a service
 //! asks for it, so each service needs only its own.
 
+mod alert;
 mod api;
 mod check;
 mod config;
+mod custom;
 mod effect;
 mod error;
 mod expression;
@@ -16,12 +18,16 @@ mod node;
 mod order;
 mod patterns;
 mod reconcile;
+mod retention;
+mod schema;
 mod secret;
 mod services;
 mod source;
+mod stamps;
 mod units;
 mod warnings;
 
+pub use alert::{Alert, Channel, Impact};
 pub use api::{Accounts, Api, Credential};
 pub use check::Check;
 pub use config::Config;
@@ -36,9 +42,12 @@ pub use list::{Field, List, Next};
 pub use order::{After, Fetch, LatestOnly};
 pub use patterns::Patterns;
 pub use reconcile::{EventList, Log, Reconcile, TimeFormat};
+pub use retention::Retention;
+pub use schema::SCHEMA;
 pub use secret::Secret;
-pub use services::{Admin, Broker, Database, Ingest, Listen, Processor};
+pub use services::{Admin, Broker, Database, Ingest, Listen, Processor, Tls};
 pub use source::{Source, SourceSecret};
+pub use stamps::Stamps;
 pub use warnings::Warning;
 
 #[cfg(test)]

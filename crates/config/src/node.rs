@@ -1,5 +1,6 @@
 //! Reads parsed TOML so that every error has a line and a key, and none quotes a value.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -15,9 +16,19 @@ use crate::{Error, Place};
 pub(crate) struct File<'a> {
     pub path: &'a Path,
     pub text: &'a str,
+    /// The other files that it names.
+    pub named: RefCell<Vec<PathBuf>>,
 }
 
-impl File<'_> {
+impl<'a> File<'a> {
+    pub fn new(path: &'a Path, text: &'a str) -> Self {
+        Self {
+            path,
+            text,
+            named: RefCell::default(),
+        }
+    }
+
     pub fn place(&self, offset: Option<usize>, key: &str) -> Place {
         let line = offset.map(|offset| {
             1 + self
@@ -107,6 +118,8 @@ impl<'a> Node<'a> {
 
     /// The named children of a table that may have no others.
     pub fn fields<const N: usize>(&self, names: [&str; N]) -> Result<[Self; N], Error> {
+        #[cfg(test)]
+        crate::schema::tests::saw(&self.key, &names);
         match self
             .entries()?
             .iter()
@@ -244,7 +257,9 @@ impl<'a> Node<'a> {
 
     /// A path, relative to the config file.
     pub fn path(&self) -> Result<PathBuf, Error> {
-        Ok(self.file.path.with_file_name("").join(self.text()?))
+        let path = self.file.path.with_file_name("").join(self.text()?);
+        self.file.named.borrow_mut().push(path.clone());
+        Ok(path)
     }
 
     pub fn integer<T>(&self, range: RangeInclusive<T>) -> Result<T, Error>

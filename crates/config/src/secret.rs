@@ -14,7 +14,7 @@ pub struct Secret {
     place: Place,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 enum Origin {
     Literal(String),
     Env(String),
@@ -29,6 +29,17 @@ impl Secret {
         Self {
             origin: Origin::Literal(value.into()),
             place: Place::default(),
+        }
+    }
+
+    /// A file that the command line names.
+    pub fn file(path: PathBuf) -> Self {
+        Self {
+            place: Place {
+                file: path.clone(),
+                ..Place::default()
+            },
+            origin: Origin::File(path),
         }
     }
 
@@ -63,6 +74,22 @@ impl Secret {
             Origin::DefaultEnv(name) => Some(name),
             Origin::Literal(_) | Origin::File(_) => None,
         }
+    }
+
+    /// Says where the value is kept, and never what it is.
+    pub fn whereabouts(&self) -> String {
+        match self.origin {
+            Origin::Literal(_) => "the config".to_owned(),
+            _ => self.origin.to_string(),
+        }
+    }
+
+    /// Whether both are kept in one place, or can be read here and are equal.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        self.origin == other.origin
+            || self
+                .resolve()
+                .is_ok_and(|own| other.resolve().is_ok_and(|other| own == other))
     }
 
     /// Whether the value is written in the config itself.

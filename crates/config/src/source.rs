@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use hookwell_providers::{Event, Key, KeyOptions, Provider, Request, Unreadable};
+use hookwell_providers::{Event, Headers, Key, KeyOptions, Provider, Request, Unreadable};
 use jiff::Timestamp;
 use toml::de::DeValue;
 
+use crate::custom::{Overrides, read_signature};
 use crate::error::suggest;
 use crate::node::Node;
 use crate::{Api, Error, Patterns, Place, Reconcile, Secret};
@@ -16,7 +17,10 @@ pub struct Source {
     pub provider: Provider,
     /// At least one.
     pub secrets: Vec<SourceSecret>,
-    pub key_options: KeyOptions,
+    pub verify_token: Option<Secret>,
+    /// Less the verify token, which only ingest reads.
+    pub(crate) key_options: KeyOptions,
+    overrides: Option<Overrides>,
     pub types: Patterns,
     /// `None` where no timestamp is checked.
     pub tolerance: Option<Duration>,
@@ -39,28 +43,81 @@ pub struct SourceSecret {
 impl Source {
     /// Reads the secrets and prepares them, in the file's order. Each key knows its `until`.
     pub fn keys(&self) -> Result<Vec<Key>, Error> {
-        self.secrets.iter().map(|entry| self.key(entry)).collect()
+        let verify_token = self
+            .verify_token
+            .as_ref()
+            .map(Secret::resolve)
+            .transpose()?;
+        let options = KeyOptions {
+            verify_token,
+            ..self.key_options.clone()
+        };
+        let key = |entry: &SourceSecret| {
+            Ok(entry
+                .secret
+                .parse(|secret| self.provider.key(secret, &options))?
+                .until(entry.until))
+        };
+        self.secrets.iter().map(key).collect()
     }
 
-    /// Reads and prepares one of the secrets.
-    pub fn key(&self, entry: &SourceSecret) -> Result<Key, Error> {
-        let key = entry
-            .secret
-            .parse(|secret| self.provider.key(secret, &self.key_options))?;
-        Ok(key.until(entry.until))
+    /// Reads a secret, and prepares it as this source's provider would use it.
+    pub fn key(&self, secret: &Secret) -> Result<Key, Error> {
+        secret.parse(|secret| self.provider.key(secret, &self.key_options))
+    }
+
+    /// Whether verifying needs the public URL.
+    pub fn signs_url(&self) -> bool {
+        let custom = self.key_options.signature.as_ref();
+        self.provider.defaults().signs_url
+            || custom.is_some_and(|custom| custom.placeholders().any(|name| name == "url"))
+    }
+
+    /// The headers to store: all but credentials, signatures and those about the connection.
+    pub fn keep(&self, mut headers: Headers) -> Headers {
+        if let Some(custom) = &self.key_options.signature {
+            headers.remove(&custom.header);
+        }
+        self.provider.keep(headers)
     }
 
     /// The events in a verified delivery.
     pub fn identify(&self, request: &Request<'_>) -> Result<Vec<Event>, Unreadable> {
-        self.provider.identify(request)
+        let events = self.provider.identify(request);
+        let Some(overrides) = &self.overrides else {
+            return events;
+        };
+        let mut events =
+            events.unwrap_or_else(|cause| vec![Event::unreadable(request.body, cause)]);
+        let headers = self.keep(request.headers.clone());
+        for event in events
+            .iter_mut()
+            .filter(|event| event.unreadable.is_none() || overrides.id.is_some())
+        {
+            let element = event.body.take();
+            let body = element.as_deref().unwrap_or(request.body);
+            if let Err(cause) = overrides.apply(self, event, &headers, body) {
+                *event = Event::unreadable(body, cause);
+            }
+            event.body = element;
+        }
+        Ok(events)
     }
 
     pub(crate) fn has_time(&self) -> bool {
         self.provider.gives_time()
+            || self
+                .overrides
+                .as_ref()
+                .is_some_and(|event| event.time.is_some())
     }
 
     pub(crate) fn has_object_id(&self) -> bool {
         self.provider.gives_object_id()
+            || self
+                .overrides
+                .as_ref()
+                .is_some_and(|event| event.object_id.is_some())
     }
 
     pub(crate) fn read(name: &str, node: &Node<'_>) -> Result<Self, Error> {
@@ -76,6 +133,9 @@ impl Source {
             livemode,
             api,
             reconcile,
+            verify_token,
+            signature,
+            event,
         ] = node.fields([
             "provider",
             "secrets",
@@ -87,13 +147,33 @@ impl Source {
             "livemode",
             "api",
             "reconcile",
+            "verify_token",
+            "signature",
+            "event",
         ])?;
         let provider = provider.parse(find_provider)?;
-        let defaults = provider.defaults();
+        let mut defaults = provider.defaults();
+        verify_token.only_for(provider, Provider::META)?;
+        signature.only_for(provider, Provider::CUSTOM)?;
+        let signature = (provider == Provider::CUSTOM)
+            .then(|| read_signature(&signature))
+            .transpose()?;
+        if signature
+            .as_ref()
+            .is_some_and(|custom| custom.timestamp_header.is_some())
+        {
+            (defaults.timestamped, defaults.tolerance) =
+                (true, Provider::STANDARD.defaults().tolerance);
+        }
+        if signature.is_some() && !event.get("id").is_set() {
+            return Err(event.error(
+                r#"needs to know what identifies an event, such as { id = "payload.id" }"#,
+            ));
+        }
         if endpoint_id.is_set() && provider != Provider::STANDARD {
             return Err(endpoint_id.error("only the `standard` provider has an endpoint id"));
         }
-        if tolerance.is_set() && defaults.tolerance.is_none() {
+        if tolerance.is_set() && !defaults.timestamped {
             return Err(tolerance.error(format!("{} signs no timestamp to check", provider.name())));
         }
         if livemode.is_set() && provider != Provider::STRIPE {
@@ -109,7 +189,11 @@ impl Source {
             secrets: secrets.list(SourceSecret::read)?,
             key_options: KeyOptions {
                 endpoint_id: endpoint_id.optional(read_endpoint_id)?,
+                verify_token: None,
+                signature,
             },
+            verify_token: verify_token.optional(Secret::read)?,
+            overrides: event.optional(Overrides::read)?,
             tolerance: tolerance
                 .optional(|node| node.duration("1s", "3650d"))?
                 .or(defaults.tolerance),
@@ -132,7 +216,7 @@ impl Source {
             .iter()
             .filter(|entry| entry.secret.is_literal())
         {
-            source.key(entry)?;
+            source.key(&entry.secret)?;
         }
         Ok(source)
     }

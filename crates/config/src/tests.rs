@@ -52,6 +52,17 @@ fn the_documented_examples_load() {
         .map(|block| block.split("```").next().unwrap())
         .collect();
     assert_eq!(parse(&text).unwrap().effects.len(), 3);
+    let custom = include_str!("../../../docs/providers.md")
+        .split("```")
+        .nth(1)
+        .unwrap();
+    assert_eq!(
+        parse(custom.trim_start_matches("toml"))
+            .unwrap()
+            .sources
+            .len(),
+        1
+    );
 }
 
 #[test]
@@ -203,22 +214,74 @@ fn patterns_match_whole_types() {
 }
 
 #[test]
-fn risks_are_warned_of() {
-    let warnings = |text: String| format!("{:?}", parse(&text).unwrap().warnings());
-    let risky = warnings(format!(
-        "admin.token = 't'\n{SOURCE}types = 'a.*'\n{EFFECT}on = 'b.*'\nonce_per = '1'"
-    ));
-    for risk in [
-        "written in the file",
-        "never arrives",
-        "once, ever",
-        "signing_secret",
+fn each_risk_is_warned_of_with_its_fix() {
+    let safe = format!("{SOURCE}types = 'a.*'\n{EFFECT}http.signing_secret.env = 'A'\n");
+    assert_eq!(parse(&safe).unwrap().warnings(), []);
+    let other =
+        "[sources.two]\nprovider = 'stripe'\nsecrets = [{ env = 'SHOP_SECRET' }]\ntypes = 'a'";
+    for (text, risk) in [
+        (
+            format!("admin.token = 't'\n{safe}"),
+            "written in the file; use",
+        ),
+        (format!("{safe}{other}"), "`shop` has this secret too"),
+        (format!("{safe}{other}"), "no effect uses"),
+        (
+            safe.replace("types = 'a.*'", ""),
+            "list those that effects use in `types`",
+        ),
+        (safe.replace("stripe", "github"), "does not retry"),
+        (
+            safe.replace("http.signing_secret.env = 'A'", ""),
+            "set `http.signing_secret`",
+        ),
+        (safe.replace("localhost", "app.example.com"), "use https://"),
+        (format!("{safe}impact = 'critical'"), "add [alerts.NAME]"),
+        (format!("{safe}on = 'b.*'"), "never arrives"),
+        (format!("{safe}once_per = '1'"), "once, ever"),
+        (
+            format!("retention.keys = '29d'\n{safe}"),
+            "at least \"30d\"",
+        ),
     ] {
-        assert!(risky.contains(risk), "{risky}");
+        let warnings = parse(&text).unwrap().warnings();
+        assert!(
+            warnings
+                .iter()
+                .any(|warning| warning.message.contains(risk) && warning.place.line.is_some()),
+            "{risk}: {warnings:?}"
+        );
     }
-    assert!(warnings(SOURCE.to_owned()).contains("no effect uses"));
+}
+
+#[test]
+fn mistakes_in_custom_sources_alerts_and_retention_name_line_and_cause() {
+    assert_refused(
+        "\n",
+        "
+sources.a = { provider = 'twilio', secrets = 'hunter2' } => set `ingest.public_url`
+sources.a = { provider = 'sendgrid', secrets = 'hunter2' } => in base64
+sources.a = { provider = 'adyen', secrets = 'hunter2' } => in hex
+sources.a = { provider = 'shopify', secrets = 'hunter2', tolerance = '1m' } => signs no timestamp
+sources.a = { provider = 'custom', secrets = 'hunter2' } => signature.header: missing
+sources.a = { provider = 'custom', secrets = 'hunter2', signature.header = 'X' } => what identifies an event
+sources.a = { provider = 'custom', signature = { header = 'X', signed = '{bdy}' } } => the placeholders are
+sources.a = { provider = 'custom', signature = { header = 'X', signed = 'body' } } => signs nothing
+sources.a = { provider = 'custom', signature = { header = 'X', signed = '{timestamp}' } } => needs a `timestamp_header`
+sources.a = { provider = 'stripe', secrets = 'hunter2', event.id = '1' } => the same for every event
+alerts.a = { kind = 'pagerduty' } => routing_key: missing
+alerts.a = { kind = 'slack', url = 'hunter2' } => https://
+retention = { payloads = '2d', events = '1d' } => at most `retention.events`
+broker.url = [] => expected a string
+",
+    );
+}
+
+#[test]
+fn broker_urls_are_a_list_or_have_commas_between_them() {
+    let config = parse("broker.url = ['amqp://u:a,b@one, amqps://two/', 'amqp://three']").unwrap();
     assert_eq!(
-        warnings(format!("{SOURCE}{EFFECT}http.signing_secret.env = 'A'")),
-        "[]"
+        config.broker.urls().unwrap(),
+        ["amqp://u:a,b@one", "amqps://two/", "amqp://three"]
     );
 }

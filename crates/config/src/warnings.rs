@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use crate::{Action, Config, Effect, Place, Source};
+use crate::{Action, Channel, Config, Effect, Header, Impact, Place, Secret, Source};
 
 /// A risk, with its fix.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub struct Warning {
 }
 
 impl Config {
-    /// Risks that the file alone shows, in its order. Reads no secret kept elsewhere.
+    /// Risks, in the order of the file.
     pub fn warnings(&self) -> Vec<Warning> {
         let mut warnings = Vec::new();
         let mut warn = |place: &Place, message: &str| {
@@ -53,23 +53,9 @@ impl Config {
                 );
             }
         }
-        let inbound = self
-            .sources
-            .values()
-            .flat_map(|source| &source.secrets)
-            .map(|entry| &entry.secret);
-        let outbound = self
-            .effects
-            .values()
-            .flat_map(|effect| match &effect.action {
-                Action::Http(http) => [http.bearer.as_ref(), http.signing_secret.as_ref()],
-                Action::Sql(_) | Action::Handler(_) => [None, None],
-            });
-        let secrets = inbound
-            .chain(outbound.flatten())
-            .chain([&self.admin.token])
-            .chain(&self.admin.read_token);
-        for secret in secrets.filter(|secret| secret.is_literal() && secret.place().line.is_some())
+        for secret in self
+            .secrets()
+            .filter(|secret| secret.is_literal() && secret.place().line.is_some())
         {
             warn(
                 secret.place(),
@@ -78,6 +64,48 @@ impl Config {
         }
         warnings.sort_by_key(|warning| warning.place.line);
         warnings
+    }
+
+    /// Every credential. URLs are left out, though they may hold one.
+    pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        let sources = self.sources.values().flat_map(|source| {
+            let api = source.api.as_ref().map(|api| api.credential.secret());
+            source
+                .secrets
+                .iter()
+                .map(|entry| &entry.secret)
+                .chain(&source.verify_token)
+                .chain(api)
+        });
+        let effects = self
+            .effects
+            .values()
+            .flat_map(|effect| match &effect.action {
+                Action::Http(http) => {
+                    let headers = http.headers.iter().filter_map(|(_, header)| match header {
+                        Header::Secret(secret) => Some(secret),
+                        Header::Template(_) => None,
+                    });
+                    headers
+                        .chain(&http.bearer)
+                        .chain(&http.signing_secret)
+                        .collect()
+                }
+                Action::Sql(_) | Action::Handler(_) => Vec::new(),
+            });
+        let alerts = self
+            .alerts
+            .values()
+            .filter_map(|alert| match &alert.channel {
+                Channel::Webhook { signing_secret } => signing_secret.as_ref(),
+                Channel::Slack => Some(&alert.url),
+                Channel::PagerDuty { routing_key } => Some(routing_key),
+            });
+        sources
+            .chain(effects)
+            .chain(alerts)
+            .chain([&self.admin.token])
+            .chain(&self.admin.read_token)
     }
 
     fn review_source(&self, source: &Source, warn: &mut impl FnMut(&Place, &str)) {
@@ -90,6 +118,62 @@ impl Config {
                 &source.place,
                 "no effect uses this source, so its events are ignored; add one",
             );
+        }
+        let (provider, defaults) = (source.provider.name(), source.provider.defaults());
+        if source.types.iter().next().is_none() {
+            warn(
+                &source.place,
+                "every type is stored, needed or not; list those that effects use in `types`",
+            );
+        }
+        if !defaults.retries && source.reconcile.is_none() {
+            warn(
+                &source.place,
+                &format!(
+                    "{provider} does not retry, so an event that gets no 200 is lost; set `reconcile`"
+                ),
+            );
+        }
+        if provider == "meta" && source.verify_token.is_none() {
+            warn(
+                &source.place,
+                "Meta's handshake will be refused; set `verify_token`",
+            );
+        }
+        if self
+            .retention
+            .keys
+            .is_some_and(|keys| keys < defaults.redelivery)
+        {
+            let days = defaults.redelivery.as_secs() / 86_400;
+            warn(
+                &self.retention.keys_place,
+                &format!(
+                    r#"{provider} may deliver an event again after its key is gone, and it would be performed again; keep keys for at least "{days}d""#
+                ),
+            );
+        }
+        for entry in &source.secrets {
+            let shares = |other: &&Source| {
+                other
+                    .secrets
+                    .iter()
+                    .any(|theirs| theirs.secret.is_same(&entry.secret))
+            };
+            if let Some(other) = self
+                .sources
+                .values()
+                .take_while(|other| other.name != source.name)
+                .find(shares)
+            {
+                warn(
+                    entry.secret.place(),
+                    &format!(
+                        "source `{}` has this secret too, so a delivery to one can be replayed to the other; give each its own",
+                        other.name
+                    ),
+                );
+            }
         }
         let now = Timestamp::now();
         for entry in source
@@ -129,6 +213,17 @@ impl Config {
                 "`once_per` is the same for every event, so this runs once, ever; use a field such as object.id",
             );
         }
+        if effect.impact == Impact::Critical
+            && !self
+                .alerts
+                .values()
+                .any(|alert| alert.impact.contains(&Impact::Critical))
+        {
+            warn(
+                &effect.place,
+                "nobody is alerted when this critical effect fails; add [alerts.NAME]",
+            );
+        }
         let Action::Http(http) = &effect.action else {
             return;
         };
@@ -138,10 +233,9 @@ impl Config {
                 "the destination cannot tell these requests from a stranger's; set `http.signing_secret`",
             );
         }
-        if http.url.is_literal()
-            && http
-                .url_template()
-                .is_ok_and(|url| url.is_plain_and_remote())
+        if http
+            .url_template()
+            .is_ok_and(|url| url.is_plain_and_remote())
         {
             warn(
                 http.url.place(),

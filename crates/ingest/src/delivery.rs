@@ -1,21 +1,31 @@
 //! Judges a request that has been read: a handshake, a refusal, or a delivery to publish.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use hookwell_broker::{Delivery, Origin};
 use hookwell_providers::{Answer, Event, Headers, Key, Request};
-use hookwell_telemetry::TraceParent;
 use jiff::Timestamp;
+use opentelemetry::KeyValue;
 
+use crate::meters::Meters;
 use crate::refusal::Refusal;
+
+/// Headers are not signed, yet are stored with each event of a batch.
+pub(crate) const MAX_KEPT_HEADERS: usize = 16 * 1024;
 
 /// A source, with its secrets read.
 pub(crate) struct Source {
     pub config: hookwell_config::Source,
-    pub keys: Vec<Key>,
+    keys: Vec<Key>,
+    /// The metric labels that name each key.
+    key_labels: Vec<[KeyValue; 3]>,
 }
 
 pub(crate) struct Received {
     pub method: &'static str,
+    /// The public URL without its query, if the source signs it.
+    pub url: Option<String>,
     pub query: String,
     pub headers: Headers,
     pub body: Bytes,
@@ -23,19 +33,37 @@ pub(crate) struct Received {
 }
 
 pub(crate) enum Judged {
-    Handshake(Answer),
+    Handshake,
     /// Every event's type is outside the allowlist.
     Unwanted,
     Wanted(Delivery),
 }
 
 impl Source {
-    pub fn judge(&self, received: Received) -> Result<Judged, Refusal> {
+    pub fn new(config: &hookwell_config::Source) -> Result<Self, hookwell_config::Error> {
+        let label = |key, value: &str| KeyValue::new(key, Arc::<str>::from(value));
+        let labels = config.secrets.iter().enumerate().map(|(index, entry)| {
+            [
+                label("from", &entry.secret.whereabouts()),
+                label("secret", &index.to_string()),
+                label("source", &config.name),
+            ]
+        });
+        Ok(Self {
+            keys: config.keys()?,
+            key_labels: labels.collect(),
+            config: config.clone(),
+        })
+    }
+
+    /// Also gives the answer that is due, for a delivery once it is confirmed.
+    pub fn judge(&self, received: Received, meters: &Meters) -> Result<(Judged, Answer), Refusal> {
         let Received {
             method,
-            query,
-            headers,
-            body,
+            url,
+            mut query,
+            mut headers,
+            mut body,
             at,
         } = received;
         let hookwell_config::Source {
@@ -45,27 +73,45 @@ impl Source {
         } = self.config;
         let request = Request {
             method,
-            url: None,
+            url: url.as_deref(),
             query: &query,
             headers: &headers,
             body: &body,
         };
         if let Some(answer) = provider.handshake(&request, &self.keys, at, tolerance) {
-            return Ok(Judged::Handshake(answer?));
+            return Ok((Judged::Handshake, answer?));
         }
-        provider.verify(&request, &self.keys, at, tolerance)?;
+        meters.verified(&self.key_labels[provider.verify(&request, &self.keys, at, tolerance)?]);
+        let answer = provider.acknowledgement(&request);
 
+        if method == "GET" {
+            // Its fields are in the query, and from here on it is the form that a POST would have been.
+            body = std::mem::take(&mut query).into();
+            headers.replace(Headers::from_iter([(
+                "content-type",
+                "application/x-www-form-urlencoded",
+            )]));
+        }
         // A verified delivery is never thrown away for its shape.
-        let mut events = self
-            .config
-            .identify(&request)
-            .unwrap_or_else(|cause| vec![Event::unreadable(&body, cause)]);
+        let events = self.config.identify(&Request {
+            query: &query,
+            ..Request::post(&headers, &body)
+        });
+        let mut events = events.unwrap_or_else(|cause| vec![Event::unreadable(&body, cause)]);
         events
             .retain(|event| event.unreadable.is_some() || self.config.types.matches(&event.r#type));
         if events.is_empty() {
-            return Ok(Judged::Unwanted);
+            return Ok((Judged::Unwanted, answer));
         }
-        let headers = provider.keep(headers);
+        let headers = self.config.keep(headers);
+        if headers
+            .iter()
+            .map(|(name, value)| name.len() + value.len())
+            .sum::<usize>()
+            > MAX_KEPT_HEADERS
+        {
+            return Err(Refusal::HeadersTooLarge);
+        }
         let mut delivery = Delivery::new(
             &self.config.name,
             Origin::Webhook,
@@ -74,7 +120,7 @@ impl Source {
             body,
             events,
         )?;
-        delivery.traceparent = TraceParent::new().to_string();
-        Ok(Judged::Wanted(delivery))
+        delivery.traceparent = hookwell_telemetry::TraceParent::new().to_string();
+        Ok((Judged::Wanted(delivery), answer))
     }
 }

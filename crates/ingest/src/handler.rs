@@ -20,18 +20,25 @@ use crate::refusal::Refusal;
 /// Hashing, parsing and compressing more than this would hold up the worker's other connections.
 const LARGE_BODY: usize = 128 * 1024;
 
+pub(crate) type Current = tokio::sync::watch::Receiver<Arc<Ingest>>;
+
+/// All that one config gives. A reload replaces it whole.
 pub(crate) struct Ingest {
+    pub public_url: Option<String>,
+    pub certificate: Option<Arc<rustls::sign::CertifiedKey>>,
     pub sources: HashMap<Arc<str>, Arc<Source>>,
     pub buffers: Buffers,
     pub broker: Broker,
-    pub meters: Meters,
+    pub broker_settings: hookwell_broker::Settings,
+    pub meters: Arc<Meters>,
 }
 
 pub(crate) async fn receive(
-    ingest: Data<Ingest>,
+    current: Data<Current>,
     request: HttpRequest,
     payload: Payload,
 ) -> HttpResponse {
+    let ingest = current.borrow().clone();
     let name = request
         .path()
         .strip_prefix("/in/")
@@ -78,28 +85,31 @@ impl Ingest {
             .collect();
         let received = Received {
             method,
+            url: (self.public_url.as_ref())
+                .filter(|_| source.config.signs_url())
+                .map(|base| format!("{base}{}", request.path())),
             query: request.query_string().to_owned(),
             headers,
             body,
             at,
         };
 
-        let judged = if received.body.len() > LARGE_BODY {
-            let source = source.clone();
-            web::block(move || source.judge(received))
+        let (judged, answer) = if received.body.len() > LARGE_BODY {
+            let (source, meters) = (source.clone(), self.meters.clone());
+            web::block(move || source.judge(received, &meters))
                 .await
                 .map_err(|_| Refusal::Overloaded)??
         } else {
-            source.judge(received)?
+            source.judge(received, &self.meters)?
         };
         match judged {
-            Judged::Handshake(answer) => Ok((answer, "handshake")),
-            Judged::Unwanted => Ok((provider.acknowledgement(), "unwanted_type")),
+            Judged::Handshake => Ok((answer, "handshake")),
+            Judged::Unwanted => Ok((answer, "unwanted_type")),
             Judged::Wanted(delivery) => {
                 let published = Instant::now();
                 self.broker.publish_delivery(delivery).await?;
                 self.meters.confirmed(published.elapsed());
-                Ok((provider.acknowledgement(), "confirmed"))
+                Ok((answer, "confirmed"))
             }
         }
     }

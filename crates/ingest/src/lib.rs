@@ -6,5 +6,6 @@ mod handler;
 mod meters;
 mod refusal;
 mod service;
+mod tls;
 
-pub use service::{Error, run};
+pub use service::{Error, check_certificate, run};

@@ -9,6 +9,7 @@ use opentelemetry::metrics::{Counter, Histogram, Meter};
 pub(crate) struct Meters {
     answered: Counter<u64>,
     rejected: Counter<u64>,
+    verified: Counter<u64>,
     confirm: Histogram<f64>,
 }
 
@@ -28,6 +29,10 @@ impl Meters {
             rejected: counter(
                 "hookwell.ingest.rejected",
                 "Requests that did not get 2xx, by cause",
+            ),
+            verified: counter(
+                "hookwell.ingest.verified",
+                "Deliveries, by the secret that their signature matched",
             ),
             confirm: (meter
                 .f64_histogram("hookwell.ingest.confirm.duration")
@@ -56,6 +61,10 @@ impl Meters {
                 KeyValue::new("source", source.cloned().unwrap_or_default()),
             ],
         );
+    }
+
+    pub fn verified(&self, secret: &[KeyValue]) {
+        self.verified.add(1, secret);
     }
 
     pub fn confirmed(&self, after: Duration) {

@@ -16,6 +16,11 @@ pub(crate) enum Refusal {
     Signature(#[from] Rejection),
     #[error("the body is larger than this source's limit of {0} bytes")]
     TooLarge(usize),
+    #[error(
+        "the headers, less credentials, are larger than {} bytes",
+        crate::delivery::MAX_KEPT_HEADERS
+    )]
+    HeadersTooLarge,
     #[error("the body did not arrive in time")]
     TooSlow,
     #[error("the body ended early or is badly framed")]
@@ -36,6 +41,7 @@ impl Refusal {
             Self::TooLarge(_) | Self::Broker(PublishError::TooLarge) => {
                 (StatusCode::PAYLOAD_TOO_LARGE, "too_large")
             }
+            Self::HeadersTooLarge => (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "too_large"),
             Self::TooSlow => (StatusCode::REQUEST_TIMEOUT, "too_slow"),
             Self::Broken => (StatusCode::BAD_REQUEST, "broken_body"),
             Self::Overloaded | Self::Broker(PublishError::Overloaded) => {

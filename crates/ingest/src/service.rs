@@ -7,18 +7,23 @@ use actix_web::web::{self, Data};
 use actix_web::{App, HttpServer};
 use hookwell_broker::{Broker, Settings, Topology};
 use hookwell_config::Config;
-use hookwell_telemetry::{Metrics, OpsServer};
+use hookwell_telemetry::{Metrics, OpsServer, Reloader};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::body::Buffers;
 use crate::delivery::Source;
 use crate::handler::{Ingest, receive};
 use crate::meters::Meters;
+use crate::tls;
 
 /// Longer than common proxies keep an idle connection, so that they close it first.
 const KEEP_ALIVE: Duration = Duration::from_secs(120);
 
-/// Why ingest cannot start.
+const NEW_BROKER_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Why ingest cannot start, or cannot take a new config.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -28,42 +33,36 @@ pub enum Error {
     Broker(#[from] hookwell_broker::SettingsError),
     #[error(transparent)]
     Telemetry(#[from] hookwell_telemetry::Error),
+    #[error("cannot use {} for TLS: {cause}", path.display())]
+    Certificate {
+        path: std::path::PathBuf,
+        cause: String,
+    },
+    #[error("turning `ingest.tls` on or off takes a restart")]
+    TlsSwitched,
+    #[error("with the new `broker` settings, {0}")]
+    NewBroker(#[from] hookwell_broker::PublishError),
     #[error("the HTTP server failed: {0}")]
     Server(#[from] std::io::Error),
 }
 
 /// Serves until `shutdown` and `ingest.shutdown_delay` after it, then answers the requests in flight.
 pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Error> {
-    let settings = &config.ingest;
-    let sources = config.sources.iter().map(|(name, source)| {
-        Ok((
-            name.as_str().into(),
-            Arc::new(Source {
-                config: source.clone(),
-                keys: source.keys()?,
-            }),
-        ))
-    });
-    let sources = sources.collect::<Result<_, Error>>()?;
-    let broker = Broker::new(Settings {
-        url: config.broker.url.resolve()?,
-        ca_pem: None,
-        prefix: config.broker.prefix.clone(),
-        confirm_timeout: config.broker.confirm_timeout,
-        topology: Topology::Ingest,
-    })?;
     let metrics = Metrics::new("hookwell-ingest")?;
-    let ingest = Data::new(Ingest {
-        sources,
-        buffers: Buffers::new(settings.max_buffered, settings.body_timeout),
-        broker: broker.clone(),
-        meters: Meters::new(&metrics.meter()),
-    });
+    let reloader = Reloader::new(&config, &metrics.meter())?;
+    let first = prepare(&config, Arc::new(Meters::new(&metrics.meter())), None)?;
+    let (replace, current) = watch::channel(Arc::new(first));
+    allow_many_connections();
 
-    let (delay, stopping) = (settings.shutdown_delay, shutdown.clone());
+    let settings = &config.ingest;
+    let (delay, stopping, shared) = (
+        settings.shutdown_delay,
+        shutdown.clone(),
+        Data::new(current.clone()),
+    );
     let server = HttpServer::new(move || {
         App::new()
-            .app_data(ingest.clone())
+            .app_data(shared.clone())
             .default_service(web::to(receive))
     })
     .keep_alive(KEEP_ALIVE)
@@ -71,13 +70,13 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
     .shutdown_signal(async move {
         stopping.cancelled().await;
         tokio::time::sleep(delay).await;
-    })
-    .listen(hookwell_telemetry::listen(
-        "ingest",
-        settings.listen.address,
-    )?)?
-    .run();
-    let publisher = broker.clone();
+    });
+    let listener = hookwell_telemetry::listen("ingest", settings.listen.address)?;
+    let server = match settings.tls {
+        Some(_) => server.listen_rustls_0_23(listener, tls::server_config(current.clone())?)?,
+        None => server.listen(listener)?,
+    };
+    let ingest = current.clone();
     let ops = OpsServer::start(
         "ingest ops",
         settings.ops_listen.address,
@@ -86,12 +85,87 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
             if shutdown.is_cancelled() {
                 return Err("shutting down".to_owned());
             }
-            publisher.status().map_err(|error| error.to_string())
+            ingest
+                .borrow()
+                .broker
+                .status()
+                .map_err(|error| error.to_string())
         },
     )?;
 
-    server.await?;
+    tokio::select! {
+        served = server.run() => served?,
+        () = reload(reloader, replace) => {}
+    }
+    let broker = current.borrow().broker.clone();
     broker.close().await;
     ops.stop().await;
     Ok(())
+}
+
+/// Whether `ingest.tls`, if it is set, names a certificate and its key.
+pub fn check_certificate(config: &Config) -> Result<(), Error> {
+    config
+        .ingest
+        .tls
+        .iter()
+        .try_for_each(|files| tls::certificate(files).map(drop))
+}
+
+/// Reads all that the config names. The `previous` connection is kept if its settings are the same.
+fn prepare(
+    config: &Config,
+    meters: Arc<Meters>,
+    previous: Option<&Ingest>,
+) -> Result<Ingest, Error> {
+    let settings = &config.ingest;
+    let sources = config
+        .sources
+        .iter()
+        .map(|(name, source)| Ok((name.as_str().into(), Arc::new(Source::new(source)?))));
+    let broker_settings = Settings::read(&config.broker, Topology::Ingest)?;
+    Ok(Ingest {
+        sources: sources.collect::<Result<_, Error>>()?,
+        public_url: settings.public_url()?,
+        certificate: settings.tls.as_ref().map(tls::certificate).transpose()?,
+        buffers: Buffers::new(settings.max_buffered, settings.body_timeout),
+        broker: match previous.filter(|previous| previous.broker_settings == broker_settings) {
+            Some(previous) => previous.broker.clone(),
+            None => Broker::new(broker_settings.clone())?,
+        },
+        broker_settings,
+        meters,
+    })
+}
+
+/// Requests in flight finish under the config that they started with.
+async fn reload(mut reloader: Reloader, replace: watch::Sender<Arc<Ingest>>) {
+    loop {
+        let config = reloader.next().await;
+        let old = replace.borrow().clone();
+        let applied = async {
+            let new = prepare(&config, old.meters.clone(), Some(&old))?;
+            if new.certificate.is_some() != old.certificate.is_some() {
+                return Err(Error::TlsSwitched);
+            }
+            if new.broker_settings != old.broker_settings && old.broker.is_ready() {
+                new.broker.wait_ready(NEW_BROKER_TIMEOUT).await?;
+            }
+            replace.send_replace(Arc::new(new));
+            Ok(())
+        };
+        reloader.report(applied.await.map(|()| config));
+    }
+}
+
+/// The usual soft limit of 1024 files would let as many slow senders shut everyone else out.
+fn allow_many_connections() {
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: limit.maximum,
+            ..limit
+        },
+    );
 }

@@ -9,6 +9,8 @@ pub enum Error {
     /// The URL is left out of the message: it holds the password.
     #[error("the database URL is not valid: {0}")]
     Url(String),
+    #[error("cannot trust the certificates in {}: {}", .0.display(), .1)]
+    CaFile(std::path::PathBuf, String),
     #[error("{}", describe(.0))]
     Postgres(#[from] tokio_postgres::Error),
     #[error("the database did not answer in time")]

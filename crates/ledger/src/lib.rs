@@ -21,6 +21,7 @@ mod reroute;
 mod runs;
 mod target;
 mod text;
+mod tls;
 mod version;
 
 pub use connection::Ledger;
@@ -39,4 +40,5 @@ pub use runs::{
     Turn, Verdict, Woken,
 };
 pub use target::{Commit, Session, Target, Work};
+pub use tls::Address;
 pub use version::Version;

@@ -1,14 +1,14 @@
 //! Connection pools with a bound on every wait.
 
 use std::ops::{Deref, DerefMut};
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use deadpool_postgres::{Manager, Object, Runtime};
-use tokio_postgres::config::{SslMode, TargetSessionAttrs};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::config::TargetSessionAttrs;
 
-use crate::Error;
+use crate::{Address, Error};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const WAIT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -19,10 +19,9 @@ const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Pool(deadpool_postgres::Pool);
 
 impl Pool {
-    pub fn new(url: &str, size: usize) -> Result<Self, Error> {
-        let mut config: tokio_postgres::Config = url
-            .parse()
-            .map_err(|error| Error::Url(Error::Postgres(error).to_string()))?;
+    pub fn new(url: &str, ca_file: Option<&Path>, size: usize) -> Result<Self, Error> {
+        let address = Address::parse(url, ca_file)?;
+        let (tls, mut config) = (address.connector()?, address.config);
         config
             .connect_timeout(CONNECT_TIMEOUT)
             .keepalives_idle(SILENCE_TIMEOUT)
@@ -31,11 +30,6 @@ impl Pool {
         if config.get_application_name().is_none() {
             config.application_name("hookwell");
         }
-        // rustls always verifies, so `prefer` would fail on a self-signed server instead of falling back.
-        if config.get_ssl_mode() == SslMode::Prefer {
-            config.ssl_mode(SslMode::Disable);
-        }
-        let tls = tls(config.get_ssl_mode())?;
         deadpool_postgres::Pool::builder(Manager::new(config, tls))
             .max_size(size)
             .runtime(Runtime::Tokio1)
@@ -44,6 +38,13 @@ impl Pool {
             .build()
             .map(Self)
             .map_err(|error| Error::Pool(error.to_string()))
+    }
+
+    /// Has the server check a statement without running it, and says how many parameters it takes.
+    pub async fn parameters_of(&self, statement: &str) -> Result<usize, Error> {
+        let client = self.get().await?;
+        let prepared = tokio::time::timeout(WAIT_TIMEOUT, client.prepare(statement)).await;
+        Ok(prepared.map_err(|_| Error::Timeout)??.params().len())
     }
 
     pub(crate) async fn get(&self) -> Result<Pooled, Error> {
@@ -56,24 +57,6 @@ impl Pool {
     pub(crate) fn forget_plans(&self) {
         self.0.manager().statement_caches.clear();
     }
-}
-
-fn tls(mode: SslMode) -> Result<MakeRustlsConnect, Error> {
-    let mut roots = rustls::RootCertStore::empty();
-    if mode != SslMode::Disable {
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    }
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but is the project's one crypto library"
-    )]
-    let provider = rustls::crypto::ring::default_provider();
-    let config = rustls::ClientConfig::builder_with_provider(provider.into())
-        .with_safe_default_protocol_versions()
-        .map_err(|error| Error::Pool(error.to_string()))?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    Ok(MakeRustlsConnect::new(config))
 }
 
 /// A connection that goes back to its pool only if all that was started on it ended well. Otherwise the next user

@@ -22,7 +22,7 @@ pub(crate) struct Context {
     /// What can be reconciled.
     pub subjects: Vec<Subject>,
     pub release: String,
-    pub meters: Meters,
+    pub meters: Arc<Meters>,
 }
 
 /// The message for a run that is to be claimed after `delay`.

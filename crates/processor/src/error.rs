@@ -1,4 +1,4 @@
-//! Why a processor cannot start.
+//! Why a processor cannot start, or cannot take a new config.
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -15,6 +15,8 @@ pub enum Error {
     Effect { effect: String, cause: String },
     #[error("source `{name}`: {cause}")]
     Source { name: String, cause: String },
+    #[error("with the new `broker` settings, {0}")]
+    NewBroker(#[from] hookwell_broker::PublishError),
     #[error("the admin port: {0}")]
     Admin(#[source] std::io::Error),
     #[error("a task ended unexpectedly: {0}")]

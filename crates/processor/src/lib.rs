@@ -15,11 +15,13 @@ mod dead;
 mod effect;
 mod error;
 mod fetch;
+mod generation;
 mod handler;
 mod intake;
 mod meters;
 mod operations;
 mod outage;
+mod probe;
 mod processor;
 mod provider_api;
 mod readiness;
@@ -39,5 +41,6 @@ pub use {serde_json, tokio_postgres};
 #[doc(hidden)]
 pub use {
     error::Error,
+    probe::probe,
     service::{migrate, run},
 };

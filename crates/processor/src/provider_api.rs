@@ -5,12 +5,12 @@ use std::time::{Duration, SystemTime};
 
 use hookwell_config::Source;
 use hookwell_providers::Headers;
+use hookwell_providers::parse_retry_after;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, StatusCode, Url};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::credential::{Credential, CredentialError};
-use crate::retry::parse_retry_after;
 use crate::{Error, client};
 
 const MAX_ANSWER_BYTES: usize = 32 * 1024 * 1024;

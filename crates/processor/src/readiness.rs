@@ -1,7 +1,7 @@
 //! Whether the processor can do its job now.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use hookwell_broker::Broker;
@@ -13,23 +13,24 @@ const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) type Probe = Box<dyn Fn() -> bool + Send + Sync>;
 
-#[derive(Default)]
 pub(crate) struct Readiness {
-    started: OnceLock<(Broker, Vec<Probe>)>,
+    broker: Broker,
+    probes: Vec<Probe>,
     ledger_away: AtomicBool,
 }
 
 impl Readiness {
     /// Each probe says whether a queue is being consumed.
-    pub fn started(&self, broker: Broker, probes: Vec<Probe>) {
-        let _ = self.started.set((broker, probes));
+    pub fn new(broker: Broker, probes: Vec<Probe>) -> Self {
+        Self {
+            broker,
+            probes,
+            ledger_away: AtomicBool::new(false),
+        }
     }
 
     pub fn check(&self) -> Result<(), String> {
-        let (broker, probes) = self
-            .started
-            .get()
-            .ok_or("the ledger is not reached and migrated yet")?;
+        let Self { broker, probes, .. } = self;
         if self.ledger_away.load(Ordering::Relaxed) {
             return Err("the ledger is away".to_owned());
         }

@@ -1,6 +1,6 @@
 //! Decides what becomes of a run after an attempt, and when it is tried again.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use hookwell_config::Retry;
 use hookwell_ledger::{Outcome, Verdict};
@@ -32,20 +32,10 @@ fn delay(retry: &Retry, spent: u32, retry_after: Option<Duration>, random: f64) 
         .max(retry_after.unwrap_or_default().min(retry.max))
 }
 
-/// Reads a `Retry-After` value: seconds or a date. Nonsense is no hint.
-pub(crate) fn parse_retry_after(value: &str, now: SystemTime) -> Option<Duration> {
-    let value = value.trim();
-    if !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit()) {
-        return Some(Duration::from_secs(value.parse().unwrap_or(u64::MAX)));
-    }
-    httpdate::parse_http_date(value)
-        .ok()?
-        .duration_since(now)
-        .ok()
-}
-
 #[cfg(test)]
 mod tests {
+    use hookwell_providers::parse_retry_after;
+
     use super::*;
 
     const RETRY: Retry = Retry {

@@ -1,32 +1,33 @@
-//! Puts the processor together, runs it and stops it.
+//! Runs the processor: starts it, reloads its config and stops it.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hookwell_admin::Tokens;
-use hookwell_broker::{Broker, Queue, Settings, Topology};
+use hookwell_admin::Backend;
+use hookwell_broker::Settings;
 use hookwell_config::Config;
-use hookwell_ledger::{EffectName, Ledger, Pool, Registered};
-use hookwell_telemetry::{Metrics, OpsServer};
-use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
+use hookwell_telemetry::{Metrics, OpsServer, Reloader};
+use tokio::sync::watch;
+use tokio::task::{JoinError, JoinSet};
+use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use crate::actions::{Action, Handlers};
-use crate::context::Context;
-use crate::effect::Effect;
+use crate::Error;
+use crate::actions::Handlers;
+use crate::generation::{self, Checked, Generation};
 use crate::meters::Meters;
-use crate::outage::{persist, persist_unless_final};
-use crate::readiness::{Probe, Readiness};
-use crate::route::Router;
-use crate::{Error, dead, intake, reconcile, upkeep, worker};
+use crate::readiness::Readiness;
 
 /// At shutdown, how long results and acks may wait for a ledger or broker that is away.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a new config gets to reach the ledger, and again the broker.
+const RELOAD_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Brings the ledger's schema up to date, and returns the versions applied.
 pub async fn migrate(config: &Config) -> Result<Vec<i32>, Error> {
-    Ok(ledger(config)?.migrate().await?)
+    Ok(generation::ledger(config)?.migrate().await?)
 }
 
 /// Runs until `shutdown`, then finishes the attempts in flight. Needs tokio's multi-thread runtime.
@@ -34,196 +35,135 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
     serve(config, &Handlers::new(), shutdown).await
 }
 
+/// What outlives a reload.
+struct Service {
+    shutdown: CancellationToken,
+    tasks: JoinSet<Result<(), JoinError>>,
+    readiness: watch::Sender<Option<Arc<Readiness>>>,
+    admin_address: SocketAddr,
+    /// Once the admin port is open.
+    admin: Option<watch::Sender<Backend>>,
+    /// Stops the current generation.
+    current: Option<DropGuard>,
+}
+
 pub(crate) async fn serve(
     config: Config,
     handlers: &Handlers,
     shutdown: CancellationToken,
 ) -> Result<(), Error> {
-    // Whatever the config gets wrong is reported before anything is waited for.
-    let ledger = ledger(&config)?;
-    let broker_url = config.broker.url.resolve()?;
-    let tokens = admin_tokens(&config)?;
-    let apis = crate::fetch::apis(&config)?;
-    let actions = config
-        .effects
-        .values()
-        .map(|effect| Action::new(effect, &config, &ledger, handlers, &apis));
-    let actions = actions.collect::<Result<Vec<_>, _>>()?;
-    let plans = reconcile::plans(&config, &apis)?;
     let metrics = Metrics::new("hookwell-processor")?;
-    let readiness = Arc::new(Readiness::default());
-    let check = readiness.clone();
+    let meters = Arc::new(Meters::new(&metrics.meter()));
+    let mut reloader = Reloader::new(&config, &metrics.meter())?;
+    // Whatever the config gets wrong is reported before anything is waited for.
+    let first = Checked::new(&config, handlers)?;
+    let mut broker = first.broker.clone();
+    let (readiness, ready) = watch::channel(None::<Arc<Readiness>>);
     let ops = OpsServer::start(
         "processor ops",
         config.processor.ops_listen.address,
-        metrics.clone(),
-        move || check.check(),
-    )?;
-
-    let Some(registered) = shutdown
-        .run_until_cancelled(prepare(&ledger, &config))
-        .await
-    else {
-        return Ok(());
-    };
-    let effects = Effect::all(&config, &registered?, actions);
-    let broker = Broker::new(Settings {
-        url: broker_url,
-        ca_pem: None,
-        prefix: config.broker.prefix.clone(),
-        confirm_timeout: config.broker.confirm_timeout,
-        topology: Topology::Processor {
-            effects: effects
-                .iter()
-                .map(|effect| effect.queue().to_owned())
-                .collect(),
+        metrics,
+        move || {
+            ready
+                .borrow()
+                .as_ref()
+                .ok_or("the ledger is not reached and migrated yet")?
+                .check()
         },
-    })?;
-    let cx = Arc::new(Context {
-        ledger,
-        broker,
-        effects: effects
-            .iter()
-            .map(|effect| (effect.registered.id, effect.clone()))
-            .collect(),
-        router: Router::new(config.sources.clone(), effects),
-        subjects: plans.iter().map(|plan| plan.subject.clone()).collect(),
-        release: config.processor.release.clone(),
-        meters: Meters::new(&metrics.meter()),
-    });
+    )?;
+    let mut service = Service {
+        shutdown: shutdown.clone(),
+        tasks: JoinSet::new(),
+        readiness,
+        admin_address: config.admin.listen.address,
+        admin: None,
+        current: None,
+    };
 
-    let mut tasks = JoinSet::new();
-    match tokens {
-        Some(tokens) => serve_admin(&cx, &config, tokens, &mut tasks, &shutdown)?,
-        None => tracing::info!(
-            "the admin port stays closed: neither admin.token nor HOOKWELL_ADMIN_TOKEN is set"
-        ),
+    // A new config may be what lets it start at all, as when the database's password was wrong.
+    let mut starting = Some(Box::pin(first.register(meters.clone())));
+    loop {
+        tokio::select! {
+            biased;
+            () = shutdown.cancelled() => break,
+            // A task that panicked must take the process with it: a restart is safe, a missing worker is not.
+            Some(ended) = service.tasks.join_next() => ended??,
+            Some(first) = async { Some(starting.as_mut()?.await) } => {
+                starting = None;
+                service.switch_to(first?)?;
+            }
+            config = reloader.next() => {
+                // Polled no more, it could hold the lock on migrations.
+                let waiting = starting.take().is_some();
+                let next = reload(&config, handlers, &meters, &mut broker);
+                let Some(next) = shutdown.run_until_cancelled(next).await else { break };
+                let applied = next.and_then(|next| service.switch_to(next));
+                if waiting && applied.is_err() {
+                    return applied;
+                }
+                reloader.report(applied.map(|()| config));
+            }
+        }
     }
-    consume(&cx, &readiness, &mut tasks, &shutdown)?;
-    upkeep::start(&cx, &mut tasks, &shutdown);
-    for plan in plans {
-        tasks.spawn(reconcile::run(cx.clone(), plan, shutdown.clone()));
+    while let Some(ended) = service.tasks.join_next().await {
+        ended??;
     }
-    let watch = shutdown
-        .clone()
-        .run_until_cancelled_owned(readiness.watch_ledger(cx.ledger.clone()));
-    tasks.spawn(async { watch.await.unwrap_or_default() });
-
-    // A task that panicked must take the process with it: a restart is safe, a missing worker is not.
-    while let Some(ended) = tasks.join_next().await {
-        ended?;
-    }
-    cx.broker.close().await;
     ops.stop().await;
     Ok(())
 }
 
-fn ledger(config: &Config) -> Result<Ledger, Error> {
-    let database = &config.database;
-    Ok(Ledger::new(
-        Pool::new(&database.url.resolve()?, database.pool_size)?,
-        &database.schema,
-    ))
-}
-
-/// Migrates and registers, waiting for a ledger that is away. The result is in the order of the config's effects.
-async fn prepare(
-    ledger: &Ledger,
+/// New broker settings must be seen to work, and then replace `broker`.
+async fn reload(
     config: &Config,
-) -> Result<Vec<Registered>, hookwell_ledger::Error> {
-    let applied = persist("migrate the ledger", || ledger.migrate()).await;
-    if !applied.is_empty() {
-        tracing::info!(versions = ?applied, "migrated the ledger");
+    handlers: &Handlers,
+    meters: &Arc<Meters>,
+    broker: &mut Settings,
+) -> Result<Generation, Error> {
+    let checked = Checked::new(config, handlers)?;
+    let settings = checked.broker.clone();
+    let registered = timeout(RELOAD_TIMEOUT, checked.register(meters.clone())).await;
+    let next = registered.map_err(|_| hookwell_ledger::Error::Timeout)??;
+    if settings != *broker {
+        next.cx.broker.wait_ready(RELOAD_TIMEOUT).await?;
+        *broker = settings;
     }
-    let sources: Vec<_> = config.sources.keys().map(String::as_str).collect();
-    let effects: Vec<_> = config
-        .effects
-        .iter()
-        .map(|(name, effect)| EffectName {
-            name,
-            renamed_from: effect.renamed_from.as_deref(),
-        })
-        .collect();
-    persist_unless_final("register the effects", || {
-        ledger.register(&sources, &effects)
-    })
-    .await
+    Ok(next)
 }
 
-fn admin_tokens(config: &Config) -> Result<Option<Tokens>, Error> {
-    let admin = &config.admin;
-    let full = (!admin.token.is_unset())
-        .then(|| admin.token.resolve())
-        .transpose()?;
-    let read = admin
-        .read_token
-        .as_ref()
-        .map(|token| token.resolve())
-        .transpose()?;
-    Ok((full.is_some() || read.is_some()).then_some(Tokens { full, read }))
-}
+impl Service {
+    /// The old generation finishes its attempts in flight, and takes no more.
+    fn switch_to(&mut self, next: Generation) -> Result<(), Error> {
+        self.serve_admin(next.backend())?;
+        let stop = self.shutdown.child_token();
+        let (readiness, ended) = next.start(&stop)?;
+        self.tasks.spawn(ended);
+        self.readiness.send_replace(Some(readiness));
+        self.current = Some(stop.drop_guard());
+        Ok(())
+    }
 
-fn serve_admin(
-    cx: &Arc<Context>,
-    config: &Config,
-    tokens: Tokens,
-    tasks: &mut JoinSet<()>,
-    shutdown: &CancellationToken,
-) -> Result<(), Error> {
-    let listener = hookwell_telemetry::listen("admin", config.admin.listen.address)?;
-    let server = hookwell_admin::serve(
-        listener,
-        tokens,
-        cx.ledger.clone(),
-        cx.clone(),
-        shutdown.clone(),
-    )
-    .map_err(Error::Admin)?;
-    tasks.spawn(async {
-        if let Err(error) = server.await {
-            tracing::error!(%error, "the admin server failed");
+    fn serve_admin(&mut self, backend: Backend) -> Result<(), Error> {
+        if let Some(admin) = &self.admin {
+            admin.send_replace(backend);
+        } else if backend.tokens.full.is_none() && backend.tokens.read.is_none() {
+            tracing::info!(
+                "the admin port stays closed: neither admin.token nor HOOKWELL_ADMIN_TOKEN is set"
+            );
+        } else {
+            let listener = hookwell_telemetry::listen("admin", self.admin_address)?;
+            let (admin, backend) = watch::channel(backend);
+            let server = hookwell_admin::serve(listener, backend, self.shutdown.clone())
+                .map_err(Error::Admin)?;
+            self.admin = Some(admin);
+            self.tasks.spawn(async {
+                if let Err(error) = server.await {
+                    tracing::error!(%error, "the admin server failed");
+                }
+                Ok(())
+            });
         }
-    });
-    Ok(())
-}
-
-fn consume(
-    cx: &Arc<Context>,
-    readiness: &Readiness,
-    tasks: &mut JoinSet<()>,
-    shutdown: &CancellationToken,
-) -> Result<(), Error> {
-    let mut probes: Vec<Probe> = Vec::new();
-    let mut subscribe = |queue, prefetch| {
-        let inbox = cx.broker.subscribe(queue, prefetch)?;
-        probes.push(Box::new(inbox.probe()));
-        Ok::<_, Error>(inbox)
-    };
-    tasks.spawn(intake::run(
-        cx.clone(),
-        subscribe(Queue::Events, intake::PREFETCH)?,
-        shutdown.clone(),
-    ));
-    for queue in [Queue::Dead, Queue::Unrouted] {
-        tasks.spawn(dead::run(
-            cx.clone(),
-            subscribe(queue, dead::PREFETCH)?,
-            shutdown.clone(),
-        ));
+        Ok(())
     }
-    for effect in cx.effects.values() {
-        let inbox = worker::subscribe(cx, effect)?;
-        tasks.spawn(worker::run(
-            cx.clone(),
-            effect.clone(),
-            inbox,
-            shutdown.clone(),
-        ));
-        let effect = effect.clone();
-        probes.push(Box::new(move || effect.progress.is_consuming()));
-    }
-    readiness.started(cx.broker.clone(), probes);
-    Ok(())
 }
 
 /// Lets tasks that hold messages settle them. What they cannot settle in time, the broker delivers again.

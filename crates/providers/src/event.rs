@@ -4,6 +4,9 @@ use jiff::Timestamp;
 
 use crate::digest;
 
+/// Each event of a batch becomes a row, so one request must not mean millions.
+pub(crate) const MAX_BATCH: usize = 10_000;
+
 /// An event within a delivery. All of its text has passed through [`safe_text`](crate::safe_text).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Event {
@@ -24,6 +27,18 @@ pub struct Event {
 impl Event {
     /// The type of an event that names none.
     pub const UNKNOWN_TYPE: &str = "unknown";
+
+    /// One of a batch, which stands or falls alone.
+    pub(crate) fn element(
+        body: Vec<u8>,
+        read: impl FnOnce(&[u8]) -> Result<Self, Unreadable>,
+    ) -> Self {
+        let event = read(&body).unwrap_or_else(|cause| Self::unreadable(&body, cause));
+        Self {
+            body: Some(body),
+            ..event
+        }
+    }
 
     /// Stands for a verified delivery that could not be identified, under its body's digest.
     pub fn unreadable(body: &[u8], cause: Unreadable) -> Self {
@@ -49,9 +64,9 @@ pub enum Lifecycle {
 impl Lifecycle {
     /// Judges by the last word of a type such as `customer.deleted`.
     pub fn of_type(event_type: &str) -> Self {
-        match event_type.rsplit('.').next() {
-            Some("created") => Self::Created,
-            Some("deleted") => Self::Deleted,
+        match event_type.rsplit(['.', '/']).next() {
+            Some("created" | "create" | "creation") => Self::Created,
+            Some("deleted" | "delete" | "deletion" | "remove") => Self::Deleted,
             _ => Self::Changed,
         }
     }
@@ -68,6 +83,11 @@ pub enum Unreadable {
     MissingField(&'static str),
     #[error("the {0} header is missing")]
     MissingHeader(&'static str),
+    #[error("the batch holds more than {MAX_BATCH} events")]
+    TooMany,
+    /// One of the source's `event` expressions failed.
+    #[error("{0}")]
+    Expression(String),
 }
 
 impl From<serde_json::Error> for Unreadable {

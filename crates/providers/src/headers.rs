@@ -52,6 +52,17 @@ impl Headers {
         self.0.push((name, value.into()));
     }
 
+    /// Drops every header of this lower-case name.
+    pub fn remove(&mut self, name: &str) {
+        self.0.retain(|(own, _)| own != name);
+    }
+
+    /// Adds headers, in place of any of the same names.
+    pub fn replace(&mut self, others: Self) {
+        self.0.retain(|(name, _)| others.get(name).is_none());
+        self.0.extend(others);
+    }
+
     /// The first value under `name`, in any letter case.
     pub fn get(&self, name: &str) -> Option<&[u8]> {
         self.iter()
@@ -87,7 +98,9 @@ impl Headers {
                 .split(|&byte| byte == b',')
                 .any(|listed| listed.trim_ascii().eq_ignore_ascii_case(name.as_bytes()))
         };
-        let sensitive = |name: &str| SENSITIVE.iter().any(|part| name.contains(part));
+        let sensitive = |name: &str| {
+            !name.contains("idempotency") && SENSITIVE.iter().any(|part| name.contains(part))
+        };
         self.0.retain(|(name, _)| {
             !(Self::is_hop_by_hop(name) || per_connection(name) || sensitive(name))
         });

@@ -9,27 +9,36 @@ use jiff::Timestamp;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::{Unreadable, safe_text};
+use crate::{Unreadable, parse_time, safe_text};
 
 /// The fields at `paths`, none of which may be the start of another.
 pub(crate) fn pick<'a, const N: usize>(
     json: &'a [u8],
     paths: [&[&str]; N],
 ) -> Result<[Field<'a>; N], Unreadable> {
-    let mut found = [Field(None); N];
-    let mut parser = serde_json::Deserializer::from_slice(json);
-    Picker {
-        paths: &paths,
-        here: &[],
-        found: &mut found,
-    }
-    .deserialize(&mut parser)?;
-    parser.end()?;
+    let mut found = [Field::default(); N];
+    pick_into(json, &paths, &mut found)?;
     Ok(found)
 }
 
+/// Like [`pick`]. `found` has a place for each path.
+pub(crate) fn pick_into<'a>(
+    json: &'a [u8],
+    paths: &[&[&str]],
+    found: &mut [Field<'a>],
+) -> Result<(), Unreadable> {
+    let mut parser = serde_json::Deserializer::from_slice(json);
+    Picker {
+        paths,
+        here: &[],
+        found,
+    }
+    .deserialize(&mut parser)?;
+    Ok(parser.end()?)
+}
+
 /// A field's JSON text, if the field was there.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Field<'a>(Option<&'a str>);
 
 impl<'a> Field<'a> {
@@ -50,18 +59,20 @@ impl<'a> Field<'a> {
         self.bytes().map(|bytes| safe_text(&bytes))
     }
 
+    pub(crate) fn is_set(self) -> bool {
+        self.0.is_some_and(|json| json != "null")
+    }
+
+    pub(crate) fn is(self, text: &str) -> bool {
+        self.bytes().as_deref() == Some(text.as_bytes())
+    }
+
     pub(crate) fn flag(self) -> Option<bool> {
         self.0?.parse().ok()
     }
 
-    /// Unix seconds or RFC 3339, from 1970 on.
     pub(crate) fn time(self) -> Option<Timestamp> {
-        let bytes = self.bytes()?;
-        let text = str::from_utf8(&bytes).ok()?;
-        let time = text
-            .parse()
-            .map_or_else(|_| text.parse(), Timestamp::from_second);
-        time.ok().filter(|time| *time >= Timestamp::UNIX_EPOCH)
+        parse_time(str::from_utf8(&self.bytes()?).ok()?)
     }
 }
 

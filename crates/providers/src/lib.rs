@@ -7,31 +7,34 @@
 
 mod api;
 mod event;
-mod github;
 mod headers;
 mod json;
 mod key;
 mod payload;
+mod preset;
 mod provider;
+mod recipe;
 mod request;
 mod samples;
 mod scheme;
-mod standard;
-mod stripe;
-mod stripe_objects;
+mod schemes;
+mod shape;
 mod text;
+mod time;
 mod verify;
 
-pub use api::ApiPreset;
+pub use api::{ApiPreset, next_link, parse_retry_after};
 pub use event::{Event, Lifecycle, Unreadable};
 pub use headers::Headers;
 pub use key::{Key, KeyError, KeyOptions};
 pub use payload::json as parse_json;
+pub use preset::Defaults;
 pub use provider::Provider;
-pub use request::{Answer, Request};
+pub use recipe::{Algorithm, CustomSignature, Encoding};
+pub use request::{Answer, Request, Signed};
 pub use samples::Sample;
-pub use scheme::Defaults;
 pub use text::{digest, safe_text};
+pub use time::parse_time;
 pub use verify::Rejection;
 
 #[cfg(test)]

@@ -16,6 +16,14 @@ pub fn json(body: &[u8]) -> Result<Value, Unreadable> {
     Ok(value?)
 }
 
+/// The JSON in a form's `payload` field, if it has one.
+pub(crate) fn in_form(body: &[u8]) -> Option<Vec<u8>> {
+    let mut fields = form_urlencoded::parse(body);
+    fields
+        .find(|(name, _)| name == "payload")
+        .map(|(_, json)| json.into_owned().into_bytes())
+}
+
 /// Parses a form into an object of strings. A repeated name gives a list.
 pub(crate) fn form(body: &[u8]) -> Value {
     let mut fields = Map::new();

@@ -10,7 +10,7 @@ use crate::scheme::Scheme;
 use crate::verify::Check;
 use crate::{
     Answer, ApiPreset, Defaults, Event, Headers, Key, KeyError, KeyOptions, Rejection, Request,
-    Sample, Unreadable,
+    Sample, Signed, Unreadable, schemes,
 };
 
 /// One sender's way of signing and shaping webhooks.
@@ -18,11 +18,31 @@ use crate::{
 pub struct Provider(&'static dyn Scheme);
 
 impl Provider {
-    pub const STRIPE: Self = Self(&crate::stripe::Stripe);
-    pub const GITHUB: Self = Self(&crate::github::GitHub);
+    pub const STRIPE: Self = Self(&schemes::stripe::Stripe);
+    pub const GITHUB: Self = Self(&schemes::github::GitHub);
     /// Standard Webhooks, which is also how Hookwell signs by default.
-    pub const STANDARD: Self = Self(&crate::standard::Standard);
-    pub const ALL: &[Self] = &[Self::STRIPE, Self::GITHUB, Self::STANDARD];
+    pub const STANDARD: Self = Self(&schemes::standard::Standard);
+    pub const META: Self = Self(&schemes::meta::Meta);
+    pub const CUSTOM: Self = Self(&schemes::custom::Custom);
+    pub const ALL: &[Self] = &[
+        Self::STRIPE,
+        Self::GITHUB,
+        Self::STANDARD,
+        Self(&schemes::shopify::Shopify),
+        Self(&schemes::slack::Slack),
+        Self(&schemes::paddle::Paddle),
+        Self(&schemes::twilio::Twilio),
+        Self(&schemes::gitlab::GitLab),
+        Self(&schemes::square::SQUARE),
+        Self(&schemes::adyen::Adyen),
+        Self(&schemes::sendgrid::SENDGRID),
+        Self(&schemes::hubspot::HubSpot),
+        Self(&schemes::linear::Linear),
+        Self(&schemes::zoom::Zoom),
+        Self::META,
+        Self(&schemes::discord::Discord),
+        Self::CUSTOM,
+    ];
 
     pub fn find(name: &str) -> Option<Self> {
         Self::ALL
@@ -32,16 +52,18 @@ impl Provider {
     }
 
     pub fn name(self) -> &'static str {
-        self.0.name()
+        self.0.preset().name
     }
 
     pub fn defaults(self) -> Defaults {
-        self.0.defaults()
+        self.0.preset().defaults
     }
 
     /// Prepares a secret for verifying and signing.
     pub fn key(self, secret: &str, options: &KeyOptions) -> Result<Key, KeyError> {
-        self.0.key(secret, options)
+        let mut key = self.0.key(secret, options)?;
+        key.options = options.clone();
+        Ok(key)
     }
 
     /// The HTTP methods that the provider calls with.
@@ -99,8 +121,8 @@ impl Provider {
     }
 
     /// What tells the provider that a delivery is safe.
-    pub fn acknowledgement(self) -> Answer {
-        self.0.acknowledgement()
+    pub fn acknowledgement(self, request: &Request<'_>) -> Answer {
+        self.0.acknowledgement(request)
     }
 
     /// The whole body parsed, from JSON or a form.
@@ -143,7 +165,8 @@ impl Provider {
 
     /// A payload that has `object` where this provider's events have theirs.
     pub fn envelope(self, event: &Event, object: Value) -> Value {
-        let pointer = self.object_pointer(&Headers::new(), &json!({ "data": {} }));
+        let usual = self.0.preset().shape.object.first().copied();
+        let pointer = usual.unwrap_or_else(|| self.object_pointer(&Headers::new(), &Value::Null));
         let nest = |inner: Value, step: &str| json!({ step: inner });
         let mut payload = pointer
             .rsplit('/')
@@ -171,17 +194,24 @@ impl Provider {
         self.0.forwards(name)
     }
 
-    /// The headers with which the provider would sign `request`. They replace any of the same name.
+    /// How the provider would sign `request`.
     ///
-    /// Where the provider carries the event id in a header, that header is among them.
+    /// Where the provider carries the event id in a header, that header is set too.
     pub fn sign(
         self,
         key: &Key,
         request: &Request<'_>,
         event_id: &str,
         time: Timestamp,
-    ) -> Result<Headers, KeyError> {
-        self.0.sign(key, request, event_id, time)
+    ) -> Result<Signed, KeyError> {
+        let mut signed = self.0.prepare(key, request, time)?;
+        let prepared = Request {
+            query: signed.query.as_deref().unwrap_or(request.query),
+            body: signed.body.as_deref().unwrap_or(request.body),
+            ..*request
+        };
+        signed.headers = self.0.sign(key, &prepared, event_id, time)?;
+        Ok(signed)
     }
 
     /// An invented, unsigned event. Its ids are made from `id`, which should be random letters and

@@ -26,6 +26,21 @@ impl<'a> Request<'a> {
             body,
         }
     }
+
+    /// The public URL with its query, byte for byte.
+    pub(crate) fn full_url(&self) -> String {
+        let separator = if self.query.is_empty() { "" } else { "?" };
+        [self.url.unwrap_or_default(), separator, self.query].concat()
+    }
+}
+
+/// What signing adds to a request, or changes in it.
+#[derive(Default)]
+pub struct Signed {
+    /// They replace any of the same name.
+    pub headers: Headers,
+    pub query: Option<String>,
+    pub body: Option<Vec<u8>>,
 }
 
 /// The response that a provider expects.
@@ -37,6 +52,17 @@ pub struct Answer {
 }
 
 impl Answer {
+    pub(crate) fn with(content_type: &str, body: impl Into<Vec<u8>>) -> Self {
+        let headers = [
+            ("content-type", content_type),
+            ("x-content-type-options", "nosniff"),
+        ];
+        Self {
+            body: body.into(),
+            ..Self::ok(Headers::from_iter(headers))
+        }
+    }
+
     pub(crate) fn ok(headers: Headers) -> Self {
         Self {
             status: 200,

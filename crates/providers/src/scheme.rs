@@ -1,43 +1,22 @@
-//! What a provider's file implements. [`Provider`](crate::Provider) documents each method.
-
-use std::time::Duration;
+//! What a provider's file implements: its [`Preset`], and only those methods for which data is not enough.
+//! [`Provider`](crate::Provider) documents each.
 
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::preset::Preset;
+use crate::shape::{At, is_array};
 use crate::verify::Check;
 use crate::{
     Answer, ApiPreset, Event, Headers, Key, KeyError, KeyOptions, Rejection, Request, Sample,
-    Unreadable, payload,
+    Signed, Unreadable, payload,
 };
 
-/// What a source gets unless its config says otherwise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Defaults {
-    /// `None` where no timestamp is checked.
-    pub tolerance: Option<Duration>,
-    pub max_body: usize,
-    /// The type that `hookwell send` uses when given none.
-    pub sample_type: &'static str,
-}
-
-impl Defaults {
-    pub(crate) const fn usual(sample_type: &'static str) -> Self {
-        Self {
-            tolerance: Some(Duration::from_secs(300)),
-            max_body: 5 << 20,
-            sample_type,
-        }
-    }
-}
-
 pub(crate) trait Scheme: Sync {
-    fn name(&self) -> &'static str;
-
-    fn defaults(&self) -> Defaults;
+    fn preset(&self) -> &Preset;
 
     fn key(&self, secret: &str, _: &KeyOptions) -> Result<Key, KeyError> {
-        Key::shared(secret.as_bytes())
+        self.preset().signature.key(secret)
     }
 
     fn methods(&self) -> &'static [&'static str] {
@@ -48,11 +27,15 @@ pub(crate) trait Scheme: Sync {
         None
     }
 
-    fn verify(&self, request: &Request<'_>, check: &Check<'_>) -> Result<usize, Rejection>;
+    fn verify(&self, request: &Request<'_>, check: &Check<'_>) -> Result<usize, Rejection> {
+        self.preset().signature.verify(request, check)
+    }
 
-    fn identify(&self, request: &Request<'_>) -> Result<Vec<Event>, Unreadable>;
+    fn identify(&self, request: &Request<'_>) -> Result<Vec<Event>, Unreadable> {
+        self.preset().shape.events(request)
+    }
 
-    fn acknowledgement(&self) -> Answer {
+    fn acknowledgement(&self, _: &Request<'_>) -> Answer {
         Answer::ok(Headers::new())
     }
 
@@ -64,14 +47,16 @@ pub(crate) trait Scheme: Sync {
         }
     }
 
-    fn object_pointer(&self, headers: &Headers, payload: &Value) -> &'static str;
+    fn object_pointer(&self, _: &Headers, payload: &Value) -> &'static str {
+        self.preset().shape.object_pointer(payload)
+    }
 
     fn gives_time(&self) -> bool {
-        true
+        !self.preset().shape.time.is_empty()
     }
 
     fn gives_object_id(&self) -> bool {
-        true
+        !self.preset().shape.object_id.is_empty()
     }
 
     fn api(&self) -> Option<ApiPreset> {
@@ -87,11 +72,27 @@ pub(crate) trait Scheme: Sync {
     }
 
     fn id_header(&self) -> Option<&'static str> {
-        None
+        match self.preset().shape.id {
+            [At::Header(name), ..] => Some(name),
+            _ => None,
+        }
     }
 
-    fn forwards(&self, _name: &str) -> bool {
-        false
+    fn forwards(&self, name: &str) -> bool {
+        self.preset()
+            .forwards
+            .iter()
+            .any(|start| name.starts_with(start))
+    }
+
+    /// What must change in a request before the provider would sign it.
+    fn prepare(&self, _: &Key, request: &Request<'_>, _: Timestamp) -> Result<Signed, KeyError> {
+        // A handler written for the provider expects an array, even of one.
+        let wrap = self.preset().shape.batch && !is_array(request.body);
+        Ok(Signed {
+            body: wrap.then(|| [b"[", request.body, b"]"].concat()),
+            ..Signed::default()
+        })
     }
 
     fn sign(
@@ -100,7 +101,13 @@ pub(crate) trait Scheme: Sync {
         request: &Request<'_>,
         event_id: &str,
         time: Timestamp,
-    ) -> Result<Headers, KeyError>;
+    ) -> Result<Headers, KeyError> {
+        let mut headers = self.preset().signature.sign(key, request, time)?;
+        headers.extend(self.id_header().map(|name| (name, event_id)));
+        Ok(headers)
+    }
 
-    fn sample(&self, event_type: &str, id: &str, time: Timestamp) -> Sample;
+    fn sample(&self, event_type: &str, id: &str, time: Timestamp) -> Sample {
+        self.preset().sample.fill(event_type, id, time)
+    }
 }

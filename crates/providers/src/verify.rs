@@ -8,15 +8,19 @@ use subtle::ConstantTimeEq;
 use crate::{Headers, Key};
 
 /// Why a request is not taken to be the provider's. Never quotes a signature.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Rejection {
     #[error("the {0} header is missing")]
-    MissingHeader(&'static str),
+    MissingHeader(String),
     #[error("the {header} header {problem}")]
     Malformed {
-        header: &'static str,
+        header: String,
         problem: &'static str,
     },
+    #[error("the body {0}")]
+    Body(&'static str),
+    #[error("the verify token is not this source's `verify_token`")]
+    VerifyToken,
     #[error("signature matches no secret")]
     NoMatch,
     #[error("signature matches only an expired secret")]
@@ -28,12 +32,20 @@ pub enum Rejection {
 }
 
 impl Rejection {
+    pub(crate) fn malformed(header: &str, problem: &'static str) -> Self {
+        Self::Malformed {
+            header: header.to_owned(),
+            problem,
+        }
+    }
+
     /// One of a few fixed words, for a metric label.
-    pub fn label(self) -> &'static str {
+    pub fn label(&self) -> &'static str {
         match self {
             Self::MissingHeader(_) => "missing_header",
             Self::Malformed { .. } => "malformed_header",
-            Self::NoMatch => "no_match",
+            Self::Body(_) => "malformed_body",
+            Self::NoMatch | Self::VerifyToken => "no_match",
             Self::Expired => "expired_secret",
             Self::TooOld(_) | Self::TooNew(_) => "stale_timestamp",
         }
@@ -70,6 +82,11 @@ impl Check<'_> {
             .map_err(Rejection::TooNew)
     }
 
+    pub(crate) fn recent(&self, signed_at: i64) -> Result<(), Rejection> {
+        self.not_too_old(signed_at)?;
+        self.not_too_new(signed_at)
+    }
+
     fn excess(&self, seconds: i64) -> Result<(), u64> {
         match (u64::try_from(seconds), self.tolerance) {
             (Ok(seconds), Some(tolerance)) if seconds > tolerance.as_secs() => Err(seconds),
@@ -78,11 +95,10 @@ impl Check<'_> {
     }
 }
 
-pub(crate) fn required<'a>(
-    headers: &'a Headers,
-    name: &'static str,
-) -> Result<&'a [u8], Rejection> {
-    headers.filled(name).ok_or(Rejection::MissingHeader(name))
+pub(crate) fn required<'a>(headers: &'a Headers, name: &str) -> Result<&'a [u8], Rejection> {
+    headers
+        .filled(name)
+        .ok_or_else(|| Rejection::MissingHeader(name.to_owned()))
 }
 
 pub(crate) fn unix_seconds(text: &[u8]) -> Option<i64> {

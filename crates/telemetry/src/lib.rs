@@ -1,5 +1,5 @@
 //! What Hookwell's services share to be operated: logs, metrics, health endpoints, error responses,
-//! trace context and the stop signal.
+//! traces, reloading and the stop signal.
 
 mod error;
 mod listen;
@@ -7,6 +7,7 @@ mod logs;
 mod metrics;
 mod ops;
 mod problem;
+mod reload;
 mod signal;
 mod trace;
 
@@ -16,5 +17,6 @@ pub use logs::init_logs;
 pub use metrics::{Metrics, SECONDS_BUCKETS};
 pub use ops::OpsServer;
 pub use problem::problem;
+pub use reload::Reloader;
 pub use signal::shutdown_on_signal;
 pub use trace::TraceParent;

@@ -1,6 +1,6 @@
-//! `hookwell check`: validate the config, and warn of risks.
+//! `hookwell check`: validate the config, and review the setup.
 
-use hookwell_config::{Action, Config, Secret};
+use hookwell_config::{Action, Config, SCHEMA};
 use serde_json::json;
 
 use crate::error::Error;
@@ -9,12 +9,24 @@ use crate::project::Project;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// Also try the broker, the databases and each SQL statement. Changes nothing
+    #[arg(long)]
+    connect: bool,
+    /// Print the config's JSON Schema instead, for editors
+    #[arg(long, conflicts_with_all = ["strict", "connect"])]
+    schema: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(project: &Project, args: &Args) -> Result<(), Error> {
+pub async fn run(project: &Project, args: &Args) -> Result<(), Error> {
+    if args.schema {
+        return SCHEMA.lines().try_for_each(output::line);
+    }
     let config = Config::load(&project.config_path).inspect_err(|error| {
         if args.json {
             // The config's error decides the exit code, even if nobody reads this.
@@ -24,38 +36,67 @@ pub fn run(project: &Project, args: &Args) -> Result<(), Error> {
         }
     })?;
     let mut warnings: Vec<String> = config.warnings().iter().map(ToString::to_string).collect();
-    warnings.extend(unusable_secrets(&config).iter().map(ToString::to_string));
+    warnings.extend(unusable_secrets(&config));
+    let tried = if args.connect {
+        hookwell_processor::probe(&config).await
+    } else {
+        Vec::new()
+    };
+    let errors: Vec<_> = tried
+        .iter()
+        .filter_map(|(what, problem)| Some(format!("{what}: {}", problem.as_ref()?)))
+        .collect();
     if args.json {
-        return output::json(&json!({ "valid": true, "errors": [], "warnings": warnings }));
+        output::json(
+            &json!({ "valid": errors.is_empty(), "errors": errors, "warnings": warnings }),
+        )?;
+    } else {
+        warnings
+            .iter()
+            .for_each(|warning| output::note(format!("warning: {warning}")));
+        errors
+            .iter()
+            .for_each(|error| output::note(format!("error: {error}")));
+        let mut working = tried.iter().filter(|(_, problem)| problem.is_none());
+        working.try_for_each(|(what, _)| output::line(format!("ok: {what}")))?;
     }
-    for warning in &warnings {
-        output::note(format!("warning: {warning}"));
+    let warned = count(warnings.len() as u64, "warning", "warnings");
+    if !errors.is_empty() {
+        return Err(Error::Check(format!(
+            "{} of {} tries failed",
+            errors.len(),
+            tried.len()
+        )));
+    }
+    if args.strict && !warnings.is_empty() {
+        return Err(Error::Check(format!("{warned}, and --strict allows none")));
+    }
+    if args.json {
+        return Ok(());
     }
     output::line(format!(
-        "{} is valid: {}, {}, {}.",
+        "{} is valid: {}, {}, {warned}.",
         project.config_path.display(),
         count(config.sources.len() as u64, "source", "sources"),
         count(config.effects.len() as u64, "effect", "effects"),
-        count(warnings.len() as u64, "warning", "warnings"),
     ))
 }
 
 /// Only warnings: the secrets may exist where the services run, and not here.
-fn unusable_secrets(config: &Config) -> Vec<hookwell_config::Error> {
+fn unusable_secrets(config: &Config) -> Vec<String> {
     let mut errors = Vec::new();
-    let mut secrets: Vec<&Secret> = vec![
-        &config.broker.url,
-        &config.database.url,
-        &config.admin.token,
-    ];
-    secrets.extend(&config.admin.read_token);
+    let mut secrets: Vec<_> = config.secrets().chain([&config.database.url]).collect();
+    if !config.broker.url.is_unset() {
+        errors.extend(config.broker.urls().err());
+    }
+    errors.extend(config.broker.ca_pem().err());
+    errors.extend(config.ingest.public_url().err());
     for source in config.sources.values() {
-        secrets.extend(source.api.as_ref().map(|api| api.credential.secret()));
         errors.extend(
             source
                 .secrets
                 .iter()
-                .filter_map(|entry| source.key(entry).err()),
+                .filter_map(|entry| source.key(&entry.secret).err()),
         );
     }
     for effect in config.effects.values() {
@@ -66,12 +107,20 @@ fn unusable_secrets(config: &Config) -> Vec<hookwell_config::Error> {
                     .sources
                     .iter()
                     .filter_map(|name| config.sources.get(name));
-                errors.extend(sources.find_map(|source| http.signer(source.provider).err()));
-                secrets.extend(&http.bearer);
+                errors.extend(sources.find_map(|source| http.signer(source).err()));
             }
             Action::Sql(sql) => secrets.extend(sql.database.url()),
             Action::Handler(handler) => secrets.extend(handler.database.url()),
         }
+    }
+    for alert in config.alerts.values() {
+        errors.extend(
+            alert
+                .url()
+                .err()
+                .into_iter()
+                .chain(alert.signing_key().err()),
+        );
     }
     secrets.extend(
         config
@@ -79,7 +128,21 @@ fn unusable_secrets(config: &Config) -> Vec<hookwell_config::Error> {
             .values()
             .filter_map(|check| check.database.url()),
     );
-    let wanted = secrets.into_iter().filter(|secret| !secret.is_unset());
-    errors.extend(wanted.filter_map(|secret| secret.resolve().err()));
+    errors.extend(
+        secrets
+            .into_iter()
+            .filter(|secret| !secret.is_unset())
+            .filter_map(|secret| secret.resolve().err()),
+    );
+
+    let mut seen = std::collections::BTreeSet::new();
+    let certificate = hookwell_ingest::check_certificate(config)
+        .err()
+        .map(|error| error.to_string());
     errors
+        .iter()
+        .map(ToString::to_string)
+        .filter(|error| seen.insert(error.clone()))
+        .chain(certificate)
+        .collect()
 }

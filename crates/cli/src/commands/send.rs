@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hookwell_config::{Config, Source};
+use hookwell_config::{Config, Secret, Source};
 use hookwell_providers::{Key, Request, Sample};
 use jiff::Timestamp;
 use reqwest::Url;
@@ -27,6 +27,9 @@ pub struct Args {
     /// Where to post; /in/SOURCE is added if it has no path [default: the running `hookwell dev`, else ingest.listen]
     #[arg(long)]
     url: Option<String>,
+    /// A private key, for a source whose secret is a public one
+    #[arg(long, value_name = "FILE")]
+    signing_key: Option<PathBuf>,
 }
 
 pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
@@ -38,24 +41,38 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
             name: args.source.clone(),
             known: config.sources.keys().cloned().collect(),
         })?;
-    let (provider, key) = (source.provider, current_key(source)?);
+    let key = match &args.signing_key {
+        Some(path) => source.key(&Secret::file(path.clone()))?,
+        None => current_key(source)?,
+    };
     let event = event(source, &args)?;
-    let url = target(project, &config, &args)?;
-    let client = http::client(&url)?;
-    let unsigned = Request::post(&event.headers, &event.body);
+    let mut url = target(project, &config, &args)?;
+    let client = http::client_trusting(&url, &config)?;
+    let public_url = config
+        .ingest
+        .public_url()?
+        .map(|base| format!("{base}/in/{}", source.name));
+    let query = url.query().unwrap_or_default().to_owned();
+    let unsigned = Request {
+        url: public_url.as_deref(),
+        query: &query,
+        ..Request::post(&event.headers, &event.body)
+    };
 
     let mut headers = event.headers.clone();
     let mut status = None;
     for _ in 0..args.times {
         // Signed afresh each time, as a provider's retries are.
-        headers = provider.sign(&key, &unsigned, &event.event_id, Timestamp::now())?;
-        let others: Vec<_> = event
-            .headers
-            .iter()
-            .filter(|(name, _)| headers.get(name).is_none())
-            .collect();
-        headers.extend(others);
-        let post = client.post(url.clone()).body(event.body.clone());
+        let signed = source
+            .provider
+            .sign(&key, &unsigned, &event.event_id, Timestamp::now())?;
+        headers.replace(signed.headers);
+        if let Some(query) = &signed.query {
+            url.set_query(Some(query));
+        }
+        let post = client
+            .post(url.clone())
+            .body(signed.body.unwrap_or_else(|| event.body.clone()));
         let post = headers
             .iter()
             .fold(post, |post, (name, value)| post.header(name, value));
@@ -72,9 +89,16 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
 
     let times = output::count(args.times.into(), "time", "times");
     let sent = |what: &str| output::line(format!("Sent {what} {times}: {}", output::cell(status)));
-    match provider.identify(&Request::post(&headers, &event.body)) {
+    match source.identify(&Request {
+        query: url.query().unwrap_or_default(),
+        ..Request::post(&headers, &event.body)
+    }) {
         Ok(events) => events.iter().try_for_each(|event| {
-            if !source.types.matches(&event.r#type) {
+            if let Some(cause) = &event.unreadable {
+                output::note(format!(
+                    "warning: this will be stored as a failed event: {cause}"
+                ));
+            } else if !source.types.matches(&event.r#type) {
                 output::note(format!(
                     "warning: {} is not among the source's `types`, so it is not stored",
                     event.r#type
@@ -97,7 +121,11 @@ fn current_key(source: &Source) -> Result<Key, Error> {
         .secrets
         .iter()
         .find(|entry| entry.until.is_none_or(|until| until > now));
-    Ok(source.key(entry.ok_or_else(|| Error::SecretsExpired(source.name.clone()))?)?)
+    Ok(source.key(
+        &entry
+            .ok_or_else(|| Error::SecretsExpired(source.name.clone()))?
+            .secret,
+    )?)
 }
 
 /// A file replaces only the body: some providers put the id and the type in headers.
@@ -111,6 +139,12 @@ fn event(source: &Source, args: &Args) -> Result<Sample, Error> {
         .sample(event_type, &random::token()?[..16], Timestamp::now());
     if let Some(path) = &args.file {
         event.body = std::fs::read(path).on_file("read", path)?;
+        // Twilio's sample is a form, and it sends JSON too.
+        if event.body.trim_ascii_start().starts_with(b"{") {
+            event
+                .headers
+                .replace([("content-type", "application/json")].into_iter().collect());
+        }
     }
     Ok(event)
 }
@@ -118,10 +152,9 @@ fn event(source: &Source, args: &Args) -> Result<Sample, Error> {
 fn target(project: &Project, config: &Config, args: &Args) -> Result<Url, Error> {
     let text = match &args.url {
         Some(url) => url.clone(),
-        None => project.running_dev()?.map_or_else(
-            || http::local_url(config.ingest.listen.address),
-            |dev| dev.ingest_url,
-        ),
+        None => project
+            .running_dev()?
+            .map_or_else(|| http::ingest_url(config), |dev| dev.ingest_url),
     };
     let mut url = http::url("--url", &text)?;
     if url.path() == "/" {

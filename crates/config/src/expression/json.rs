@@ -16,7 +16,7 @@ pub(super) struct Json {
 }
 
 impl Json {
-    /// The value at a JSON pointer through objects.
+    /// The value at a JSON pointer.
     pub fn at(root: &Arc<JsonValue>, pointer: &str) -> Option<Value> {
         let path = pointer.split('/').skip(1).map(Value::from).collect();
         Self {
@@ -30,7 +30,9 @@ impl Json {
         self.path
             .iter()
             .try_fold(&*self.root, |node, key| match node {
-                JsonValue::Array(items) => items.get(key.as_usize()?),
+                JsonValue::Array(items) => {
+                    items.get(key.as_usize().or_else(|| key.as_str()?.parse().ok())?)
+                }
                 _ => node.get(key.as_str()?),
             })
     }

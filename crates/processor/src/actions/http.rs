@@ -4,13 +4,13 @@ use std::time::{Duration, SystemTime};
 
 use hookwell_config::Config;
 use hookwell_ledger::{Attempt, Fault};
+use hookwell_providers::parse_retry_after;
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Client, Response, StatusCode};
 use tokio::time::{Instant, timeout_at};
 
 use super::http_request::Blueprint;
 use super::{Ended, Job};
-use crate::retry::parse_retry_after;
 use crate::{Error, client};
 
 const EXCERPT_BYTES: usize = 512;

@@ -22,8 +22,8 @@ pub(super) struct Blueprint {
     body: Option<Expression>,
     secret_headers: HeaderMap,
     templates: Vec<(HeaderName, Template)>,
-    /// For each source's provider, who signs and with what.
-    signers: Vec<(Provider, (Provider, Key))>,
+    /// For each source, who signs and with what.
+    signers: Vec<(String, (Provider, Key))>,
     as_provider: bool,
 }
 
@@ -62,8 +62,8 @@ impl Blueprint {
             .filter_map(|name| config.sources.get(name))
         {
             signers.extend(
-                http.signer(source.provider)?
-                    .map(|signer| (source.provider, signer)),
+                http.signer(source)?
+                    .map(|signer| (source.name.clone(), signer)),
             );
         }
         let (method, url, body) = (http.method.clone(), http.url_template()?, http.body.clone());
@@ -86,7 +86,7 @@ impl Blueprint {
                 .map_err(in_setting("http.url"))?,
         );
         let mut headers = describe(job);
-        let body = self.body(job, &mut headers)?;
+        let mut body = self.body(job, &mut headers)?;
         headers.extend(self.secret_headers.clone());
         for (name, template) in &self.templates {
             let value = template
@@ -95,7 +95,7 @@ impl Blueprint {
             set(&mut headers, name.as_str(), value.as_bytes());
         }
         *request.headers_mut() = headers;
-        self.sign(job, &mut request, &body)?;
+        self.sign(job, &mut request, &mut body)?;
         *request.body_mut() = Some(body.into());
         Ok(request)
     }
@@ -129,11 +129,11 @@ impl Blueprint {
     }
 
     /// Signs afresh, so that time spent in a queue never makes the timestamp stale.
-    fn sign(&self, job: &Job<'_>, request: &mut Request, body: &[u8]) -> Result<(), Fault> {
+    fn sign(&self, job: &Job<'_>, request: &mut Request, body: &mut Bytes) -> Result<(), Fault> {
         let Some((_, (signer, key))) = self
             .signers
             .iter()
-            .find(|(source, _)| *source == job.provider)
+            .find(|(source, _)| *source == job.scope.event().source)
         else {
             return Ok(());
         };
@@ -159,10 +159,16 @@ impl Blueprint {
             headers: &headers,
             body,
         };
-        let signature = signer
+        let signed = signer
             .sign(key, &unsigned, id, Timestamp::now())
             .map_err(|error| Fault::new("cannot sign", error))?;
-        for (name, value) in signature.iter() {
+        if let Some(changed) = signed.body {
+            *body = changed.into();
+        }
+        if let Some(query) = &signed.query {
+            request.url_mut().set_query(Some(query));
+        }
+        for (name, value) in signed.headers.iter() {
             set(request.headers_mut(), name, value);
         }
         Ok(())

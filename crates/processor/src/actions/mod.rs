@@ -8,8 +8,8 @@ mod transaction;
 
 use std::time::Duration;
 
-use hookwell_config::{Config, Scope, Secret, SqlDatabase};
-use hookwell_ledger::{Attempt, Claimed, Fault, Ledger, Outcome, Pool, Target};
+use hookwell_config::{Config, Scope, SqlDatabase};
+use hookwell_ledger::{Attempt, Claimed, Fault, Ledger, Outcome, Target};
 use hookwell_providers::Provider;
 use hookwell_telemetry::TraceParent;
 use tokio::time::Instant;
@@ -65,12 +65,12 @@ impl Action {
         apis: &Apis,
     ) -> Result<Self, Error> {
         // Each effect has its own pool, so that a slow statement starves neither the ledger nor another effect.
-        let pool = |url: &Secret| Ok::<_, Error>(Pool::new(&url.resolve()?, slots(effect))?);
-        let target = |database: &SqlDatabase| match database {
-            SqlDatabase::Ledger => {
-                pool(&config.database.url).map(|pool| Target::beside(ledger, pool))
-            }
-            SqlDatabase::Url(url) => pool(url).map(Target::elsewhere),
+        let target = |database: &SqlDatabase| {
+            let pool = crate::generation::pool(config, database, slots(effect))?;
+            Ok::<_, Error>(match database {
+                SqlDatabase::Ledger => Target::beside(ledger, pool),
+                SqlDatabase::Url(_) => Target::elsewhere(pool),
+            })
         };
         let kind = match &effect.action {
             hookwell_config::Action::Http(http) => {

@@ -14,7 +14,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookwell_config::{Check, Config, Reconcile, Source};
-use hookwell_ledger::Pool;
 use hookwell_ledger::reconcile::{Ending, Local, Pass, Subject};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -66,14 +65,7 @@ pub(crate) fn plans(config: &Config, apis: &Apis) -> Result<Vec<Plan>, Error> {
             );
         }
         for check in config.checks.values().filter(|check| check.source == *name) {
-            let pool = Pool::new(
-                &check
-                    .database
-                    .url()
-                    .unwrap_or(&config.database.url)
-                    .resolve()?,
-                1,
-            )?;
+            let pool = crate::generation::pool(config, &check.database, 2)?;
             let job = Job::State(Box::new(check.clone()), Local::new(pool, &check.local));
             add(Subject::Check(check.name.clone()), check.every, job);
         }

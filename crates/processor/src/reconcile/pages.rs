@@ -155,26 +155,11 @@ impl<'a> Pages<'a> {
     }
 }
 
-/// The target of `rel="next"`. Split at the brackets, as a URL may hold commas.
 fn next_link(headers: &HeaderMap) -> Option<String> {
-    let values = headers
-        .get_all(LINK)
-        .iter()
-        .filter_map(|value| value.to_str().ok());
-    let mut links = values
-        .flat_map(|value| value.split('<'))
-        .filter_map(|link| link.split_once('>'));
-    let is_next = |parameter: &str| {
-        parameter.split_once('=').is_some_and(|(name, relations)| {
-            name.trim().eq_ignore_ascii_case("rel")
-                && relations
-                    .split(['"', ' ', ','])
-                    .any(|relation| relation.eq_ignore_ascii_case("next"))
-        })
-    };
-    links
-        .find(|(_, parameters)| parameters.split(';').any(is_next))
-        .map(|(url, _)| url.to_owned())
+    let mut values = headers.get_all(LINK).iter();
+    values
+        .find_map(|value| hookwell_providers::next_link(value.to_str().ok()?))
+        .map(str::to_owned)
 }
 
 #[cfg(test)]

@@ -137,7 +137,7 @@ impl<'a> Work<'a> {
             headers,
             body,
         } = found;
-        let headers = self.source.provider.keep(headers);
+        let headers = self.source.keep(headers);
         let mut delivery = Delivery::new(
             &self.source.name,
             Origin::Reconciliation,

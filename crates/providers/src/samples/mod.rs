@@ -4,7 +4,7 @@ pub(crate) mod github;
 pub(crate) mod stripe;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::Headers;
 
@@ -27,12 +27,56 @@ impl Sample {
     }
 }
 
-pub(crate) fn standard(event_type: &str, id: &str, time: Timestamp) -> Sample {
-    let noun = event_type.split('.').next().unwrap_or_default();
-    let body = json!({
-        "type": event_type,
-        "timestamp": time,
-        "data": { "id": format!("{noun}_{id}"), "email": "customer@example.com" },
-    });
-    Sample::json(format!("msg_{id}"), &body)
+/// A sample as text. `$ID`, `$TYPE`, `$TIME`, `$SECONDS` and `$MILLIS` are filled in, as are `$NOUN` and `$VERB`: the
+/// type before and after its last dot. A body that is not JSON is a form.
+pub(crate) struct Template {
+    pub event_id: &'static str,
+    pub headers: &'static [(&'static str, &'static str)],
+    pub body: &'static str,
+}
+
+impl Template {
+    pub(crate) const PLAIN: Self = Self {
+        event_id: "$ID",
+        headers: &[],
+        body: r#"{"id": "$ID", "type": "$TYPE", "time": "$TIME", "data": {"id": "obj_$ID"}}"#,
+    };
+
+    pub(crate) fn fill(&self, event_type: &str, id: &str, time: Timestamp) -> Sample {
+        let (noun, verb) = event_type.rsplit_once('.').unwrap_or((event_type, ""));
+        let values = [
+            ("$ID", id),
+            ("$TIME", &time.to_string()),
+            ("$SECONDS", &time.as_second().to_string()),
+            ("$MILLIS", &time.as_millisecond().to_string()),
+            ("$TYPE", event_type),
+            ("$NOUN", noun),
+            ("$VERB", verb),
+        ];
+        let fill = |text: &str, escape: fn(&str) -> String| {
+            values.iter().fold(text.to_owned(), |text, (name, value)| {
+                text.replace(name, &escape(value))
+            })
+        };
+        let (content_type, escape): (_, fn(&str) -> String) = if self.body.starts_with(['{', '[']) {
+            ("application/json", |text| {
+                let quoted = Value::from(text).to_string();
+                quoted[1..quoted.len() - 1].to_owned()
+            })
+        } else {
+            ("application/x-www-form-urlencoded", |text| {
+                form_urlencoded::byte_serialize(text.as_bytes()).collect()
+            })
+        };
+        let headers = [("content-type", content_type)]
+            .into_iter()
+            .chain(self.headers.iter().copied());
+        Sample {
+            event_id: fill(self.event_id, str::to_owned),
+            headers: headers
+                .map(|(name, value)| (name, fill(value, str::to_owned)))
+                .collect(),
+            body: fill(self.body, escape).into_bytes(),
+        }
+    }
 }

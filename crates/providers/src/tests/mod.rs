@@ -1,5 +1,8 @@
+mod ids;
 mod reading;
+mod samples;
 mod signatures;
+mod vectors;
 
 use jiff::Timestamp;
 

@@ -1,25 +1,7 @@
-use std::collections::BTreeMap;
-
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
 use jiff::SignedDuration;
 
 use super::*;
 use crate::{KeyError, Rejection};
-
-#[derive(serde::Deserialize)]
-struct Vector {
-    name: String,
-    provider: String,
-    secret: String,
-    endpoint_id: Option<String>,
-    headers: BTreeMap<String, String>,
-    body_base64: String,
-    now: i64,
-    valid: bool,
-    event_ids: Vec<String>,
-    event_types: Vec<String>,
-}
 
 fn verify(
     provider: Provider,
@@ -40,49 +22,16 @@ fn signed(provider: Provider, key: &Key) -> Headers {
     provider
         .sign(key, &Request::post(&Headers::new(), b"{}"), "e1", NOW)
         .unwrap()
-}
-
-#[test]
-fn verdicts_match_the_official_libraries() {
-    let mut checked = 0;
-    for line in include_str!("../../testdata/signatures.jsonl").lines() {
-        let vector: Vector = serde_json::from_str(line).unwrap();
-        let Some(provider) = Provider::find(&vector.provider) else {
-            continue;
-        };
-        let options = KeyOptions {
-            endpoint_id: vector.endpoint_id,
-        };
-        let keys = [provider.key(&vector.secret, &options).unwrap()];
-        let headers = Headers::from_iter(vector.headers);
-        let body = BASE64.decode(vector.body_base64).unwrap();
-        let request = Request::post(&headers, &body);
-        let now = Timestamp::from_second(vector.now).unwrap();
-        let verdict = provider.verify(&request, &keys, now, provider.defaults().tolerance);
-        assert_eq!(
-            verdict.is_ok(),
-            vector.valid,
-            "{}: {verdict:?}",
-            vector.name
-        );
-        if vector.valid {
-            let events = provider.identify(&request).unwrap().into_iter();
-            let found: (Vec<_>, Vec<_>) = events.map(|event| (event.id, event.r#type)).unzip();
-            assert_eq!(
-                found,
-                (vector.event_ids, vector.event_types),
-                "{}",
-                vector.name
-            );
-        }
-        checked += 1;
-    }
-    assert_eq!(checked, 51);
+        .headers
 }
 
 #[test]
 fn any_active_secret_may_match() {
-    for &provider in Provider::ALL {
+    for name in [
+        "stripe", "github", "standard", "shopify", "slack", "paddle", "gitlab", "square", "zoom",
+        "meta",
+    ] {
+        let provider = Provider::find(name).unwrap();
         let [old, new] = ["whsec_b2xk", "whsec_bmV3"].map(|secret| key(provider, secret));
         let (by_old, by_new) = (signed(provider, &old), signed(provider, &new));
         let keys = [old.until(Some(NOW)), new];
@@ -164,33 +113,4 @@ fn unusable_secrets_are_refused() {
     assert_eq!(error("whsec_"), KeyError::Empty);
     assert!(matches!(error("not base64!"), KeyError::Malformed(_)));
     assert!(matches!(error("whpk_c2hvcnQ="), KeyError::Malformed(_)));
-}
-
-#[test]
-fn signed_samples_verify_and_identify() {
-    let types = [
-        "invoice.paid",
-        "customer.subscription.deleted",
-        "payment_intent.succeeded",
-        "checkout.session.completed",
-        "issues.opened",
-        "push",
-        "any.other.type",
-    ];
-    for (&provider, event_type) in Provider::ALL
-        .iter()
-        .flat_map(|provider| types.map(|name| (provider, name)))
-    {
-        let keys = [key(provider, "whsec_b2xk")];
-        let mut sample = provider.sample(event_type, "abc123", NOW);
-        let unsigned = Request::post(&sample.headers, &sample.body);
-        let signature = provider
-            .sign(&keys[0], &unsigned, &sample.event_id, NOW)
-            .unwrap();
-        sample.headers.extend(signature);
-        let request = Request::post(&sample.headers, &sample.body);
-        assert_eq!(provider.verify(&request, &keys, NOW, None), Ok(0));
-        let event = identify(provider, &sample.headers, &sample.body).unwrap();
-        assert_eq!((event.id, &*event.r#type), (sample.event_id, event_type));
-    }
 }

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use hookwell_config::{Config, Secret};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
@@ -53,6 +54,11 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     hookwell_telemetry::init_logs()?;
     let lock = project.lock_dev().await?;
     let shutdown = hookwell_telemetry::shutdown_on_signal()?;
+
+    // To the services SIGHUP means "reload", but here it means that the terminal is gone.
+    let mut hangups = signal(SignalKind::hangup()).map_err(hookwell_telemetry::Error::Signal)?;
+    let hung_up = shutdown.clone();
+    tokio::spawn(async move { hangups.recv().await.inspect(|()| hung_up.cancel()) });
 
     let directory = project.private_directory();
     if args.fresh {
@@ -115,7 +121,7 @@ async fn announce_when_ready(config: &Config, lock: &DevLock) -> Result<(), Erro
         }
     }
     let state = DevState {
-        ingest_url: local_url(config.ingest.listen.address),
+        ingest_url: http::ingest_url(config),
         admin_url: local_url(config.admin.listen.address),
         admin_token: config.admin.token.resolve()?,
         database_url: config.database.url.resolve()?,

@@ -3,24 +3,24 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::stripe_objects;
+use crate::preset::Preset;
 use crate::scheme::Scheme;
 use crate::verify::{Check, any_hex_mac, required, unix_seconds};
 use crate::{
     ApiPreset, Defaults, Event, Headers, Key, KeyError, Lifecycle, Rejection, Request, Sample,
-    Unreadable, api, json, payload, samples, stripe_objects,
+    Unreadable, api, json, payload, samples,
 };
 
 const SIGNATURE: &str = "stripe-signature";
 
+const PRESET: Preset = Preset::new("stripe", Defaults::usual("invoice.paid").redelivers_for(30));
+
 pub(crate) struct Stripe;
 
 impl Scheme for Stripe {
-    fn name(&self) -> &'static str {
-        "stripe"
-    }
-
-    fn defaults(&self) -> Defaults {
-        Defaults::usual("invoice.paid")
+    fn preset(&self) -> &Preset {
+        &PRESET
     }
 
     fn verify(&self, request: &Request<'_>, check: &Check<'_>) -> Result<usize, Rejection> {
@@ -30,15 +30,12 @@ impl Scheme for Stripe {
                 .split(|&byte| byte == b',')
                 .filter_map(move |item| item.strip_prefix(name))
         };
-        let malformed = |problem| Rejection::Malformed {
-            header: SIGNATURE,
-            problem,
-        };
+        let malformed = |problem| Rejection::malformed(SIGNATURE, problem);
         let time = items(b"t=").next().unwrap_or_default();
-        let signed_at = unix_seconds(time).ok_or(malformed("has no timestamp"))?;
+        let signed_at = unix_seconds(time).ok_or_else(|| malformed("has no timestamp"))?;
         items(b"v1=")
             .next()
-            .ok_or(malformed("has no v1 signature"))?;
+            .ok_or_else(|| malformed("has no v1 signature"))?;
         let index =
             check.signer(|key| any_hex_mac(key, &[time, b".", request.body], items(b"v1=")))?;
         // Stripe's own libraries let timestamps from the future pass.
@@ -93,6 +90,14 @@ impl Scheme for Stripe {
         } else {
             "/data/object"
         }
+    }
+
+    fn gives_time(&self) -> bool {
+        true
+    }
+
+    fn gives_object_id(&self) -> bool {
+        true
     }
 
     fn api(&self) -> Option<ApiPreset> {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use ring::hmac;
 use serde_json::Value;
 
-use crate::key::Material;
+use crate::preset::Preset;
 use crate::scheme::Scheme;
 use crate::verify::{Check, any_hex_mac, required};
 use crate::{
@@ -18,28 +18,30 @@ const SIGNATURE: &str = "x-hub-signature-256";
 pub(crate) const DELIVERY: &str = "x-github-delivery";
 pub(crate) const EVENT: &str = "x-github-event";
 
+const PRESET: Preset = Preset {
+    // Some handlers insist on GitHub's user agent.
+    forwards: &["x-github-", "user-agent"],
+    ..Preset::new(
+        "github",
+        Defaults {
+            max_body: 25 << 20,
+            retries: false,
+            ..Defaults::untimed("push").redelivers_for(7)
+        },
+    )
+};
+
 pub(crate) struct GitHub;
 
 impl Scheme for GitHub {
-    fn name(&self) -> &'static str {
-        "github"
-    }
-
-    fn defaults(&self) -> Defaults {
-        Defaults {
-            tolerance: None,
-            max_body: 25 << 20,
-            sample_type: "push",
-        }
+    fn preset(&self) -> &Preset {
+        &PRESET
     }
 
     fn verify(&self, request: &Request<'_>, check: &Check<'_>) -> Result<usize, Rejection> {
         let given = required(request.headers, SIGNATURE)?
             .strip_prefix(b"sha256=")
-            .ok_or(Rejection::Malformed {
-                header: SIGNATURE,
-                problem: "does not start with sha256=",
-            })?;
+            .ok_or_else(|| Rejection::malformed(SIGNATURE, "does not start with sha256="))?;
         check.signer(|key| any_hex_mac(key, &[request.body], [given]))
     }
 
@@ -81,8 +83,8 @@ impl Scheme for GitHub {
         object_pointer(headers.get(EVENT).unwrap_or_default())
     }
 
-    fn gives_time(&self) -> bool {
-        false
+    fn gives_object_id(&self) -> bool {
+        true
     }
 
     fn api(&self) -> Option<ApiPreset> {
@@ -100,11 +102,6 @@ impl Scheme for GitHub {
         Some(DELIVERY)
     }
 
-    fn forwards(&self, name: &str) -> bool {
-        // Some handlers insist on GitHub's user agent.
-        name.starts_with("x-github-") || name == "user-agent"
-    }
-
     fn sign(
         &self,
         key: &Key,
@@ -112,21 +109,15 @@ impl Scheme for GitHub {
         event_id: &str,
         _: Timestamp,
     ) -> Result<Headers, KeyError> {
-        let Material::Shared { bytes, .. } = &key.material else {
-            return Err(KeyError::CannotSign);
-        };
         // GitHub still sends SHA-1 too, and older handlers check only that.
-        let sha1 = hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, bytes);
+        let sha1 = key.mac_with(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, &[request.body])?;
         Ok(Headers::from_iter([
             (DELIVERY, event_id.to_owned()),
             (
                 SIGNATURE,
                 format!("sha256={}", hex::encode(key.mac(&[request.body])?)),
             ),
-            (
-                "x-hub-signature",
-                format!("sha1={}", hex::encode(hmac::sign(&sha1, request.body))),
-            ),
+            ("x-hub-signature", format!("sha1={}", hex::encode(sha1))),
         ]))
     }
 
@@ -139,9 +130,8 @@ fn unwrap_form<'a>(headers: &Headers, body: &'a [u8]) -> Result<Cow<'a, [u8]>, U
     if !headers.is_form() {
         return Ok(Cow::Borrowed(body));
     }
-    form_urlencoded::parse(body)
-        .find(|(name, _)| name == "payload")
-        .map(|(_, json)| Cow::Owned(json.into_owned().into_bytes()))
+    payload::in_form(body)
+        .map(Cow::Owned)
         .ok_or(Unreadable::MissingField("payload"))
 }
 

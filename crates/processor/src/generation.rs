@@ -1,0 +1,221 @@
+//! The tasks that work under one config. A reload starts a new generation beside the old one, as a rolling deploy would.
+
+use std::sync::Arc;
+
+use hookwell_admin::{Backend, Tokens};
+use hookwell_broker::{Broker, Queue, Settings, Topology};
+use hookwell_config::{Config, SqlDatabase};
+use hookwell_ledger::{EffectName, Ledger, Pool, Registered};
+use tokio::task::{JoinError, JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use crate::actions::{Action, Handlers};
+use crate::context::Context;
+use crate::effect::Effect;
+use crate::meters::Meters;
+use crate::outage::{persist, persist_unless_final};
+use crate::readiness::{Probe, Readiness};
+use crate::route::Router;
+use crate::{Error, dead, intake, reconcile, upkeep, worker};
+
+/// A config whose secrets have been read. Nothing is connected yet.
+pub(crate) struct Checked {
+    config: Config,
+    ledger: Ledger,
+    pub broker: Settings,
+    tokens: Tokens,
+    actions: Vec<Action>,
+    plans: Vec<reconcile::Plan>,
+}
+
+/// Known to the ledger, and connecting to the broker.
+pub(crate) struct Generation {
+    pub cx: Arc<Context>,
+    tokens: Tokens,
+    plans: Vec<reconcile::Plan>,
+}
+
+impl Checked {
+    pub fn new(config: &Config, handlers: &Handlers) -> Result<Self, Error> {
+        let ledger = ledger(config)?;
+        let apis = crate::fetch::apis(config)?;
+        let action = |effect| Action::new(effect, config, &ledger, handlers, &apis);
+        let admin = &config.admin;
+        Ok(Self {
+            broker: Settings::read(&config.broker, Topology::Ingest)?,
+            tokens: Tokens {
+                full: (!admin.token.is_unset())
+                    .then(|| admin.token.resolve())
+                    .transpose()?,
+                read: admin
+                    .read_token
+                    .as_ref()
+                    .map(|token| token.resolve())
+                    .transpose()?,
+            },
+            actions: config
+                .effects
+                .values()
+                .map(action)
+                .collect::<Result<_, _>>()?,
+            plans: reconcile::plans(config, &apis)?,
+            config: config.clone(),
+            ledger,
+        })
+    }
+
+    /// Waits for a ledger that is away.
+    pub async fn register(self, meters: Arc<Meters>) -> Result<Generation, Error> {
+        let Self {
+            config,
+            ledger,
+            broker,
+            tokens,
+            actions,
+            plans,
+        } = self;
+        let effects = Effect::all(&config, &prepare(&ledger, &config).await?, actions);
+        let queues = effects
+            .iter()
+            .map(|effect| effect.queue().to_owned())
+            .collect();
+        let cx = Arc::new(Context {
+            ledger,
+            broker: Broker::new(Settings {
+                topology: Topology::Processor { effects: queues },
+                ..broker
+            })?,
+            effects: effects
+                .iter()
+                .map(|effect| (effect.registered.id, effect.clone()))
+                .collect(),
+            router: Router::new(config.sources.clone(), effects),
+            subjects: plans.iter().map(|plan| plan.subject.clone()).collect(),
+            release: config.processor.release.clone(),
+            meters,
+        });
+        Ok(Generation { cx, tokens, plans })
+    }
+}
+
+impl Generation {
+    pub fn backend(&self) -> Backend {
+        Backend {
+            tokens: self.tokens.clone(),
+            ledger: self.cx.ledger.clone(),
+            processor: self.cx.clone(),
+        }
+    }
+
+    /// Works until `stop`. The future ends once the attempts in flight have, or as soon as a task panics.
+    pub fn start(
+        self,
+        stop: &CancellationToken,
+    ) -> Result<
+        (
+            Arc<Readiness>,
+            impl Future<Output = Result<(), JoinError>> + use<>,
+        ),
+        Error,
+    > {
+        let Self { cx, plans, .. } = self;
+        let mut tasks = JoinSet::new();
+        let readiness = Arc::new(Readiness::new(
+            cx.broker.clone(),
+            consume(&cx, &mut tasks, stop)?,
+        ));
+        upkeep::start(&cx, &mut tasks, stop);
+        for plan in plans {
+            tasks.spawn(reconcile::run(cx.clone(), plan, stop.clone()));
+        }
+        let watch = stop
+            .clone()
+            .run_until_cancelled_owned(readiness.clone().watch_ledger(cx.ledger.clone()));
+        tasks.spawn(async { watch.await.unwrap_or_default() });
+        let ended = async move {
+            while let Some(ended) = tasks.join_next().await {
+                ended?;
+            }
+            cx.broker.close().await;
+            Ok(())
+        };
+        Ok((readiness, ended))
+    }
+}
+
+pub(crate) fn ledger(config: &Config) -> Result<Ledger, Error> {
+    let database = &config.database;
+    Ok(Ledger::new(
+        pool(config, &SqlDatabase::Ledger, database.pool_size)?,
+        &database.schema,
+    ))
+}
+
+pub(crate) fn pool(config: &Config, database: &SqlDatabase, size: usize) -> Result<Pool, Error> {
+    let (url, ca_file) = match database {
+        SqlDatabase::Ledger => (&config.database.url, config.database.ca_file.as_deref()),
+        SqlDatabase::Url(url) => (url, None),
+    };
+    Ok(Pool::new(&url.resolve()?, ca_file, size)?)
+}
+
+/// Migrates and registers, waiting for a ledger that is away. The result is in the order of the config's effects.
+async fn prepare(
+    ledger: &Ledger,
+    config: &Config,
+) -> Result<Vec<Registered>, hookwell_ledger::Error> {
+    let applied = persist("migrate the ledger", || ledger.migrate()).await;
+    if !applied.is_empty() {
+        tracing::info!(versions = ?applied, "migrated the ledger");
+    }
+    let sources: Vec<_> = config.sources.keys().map(String::as_str).collect();
+    let effects: Vec<_> = config
+        .effects
+        .iter()
+        .map(|(name, effect)| EffectName {
+            name,
+            renamed_from: effect.renamed_from.as_deref(),
+        })
+        .collect();
+    persist_unless_final("register the effects", || {
+        ledger.register(&sources, &effects)
+    })
+    .await
+}
+
+fn consume(
+    cx: &Arc<Context>,
+    tasks: &mut JoinSet<()>,
+    shutdown: &CancellationToken,
+) -> Result<Vec<Probe>, Error> {
+    let mut probes: Vec<Probe> = Vec::new();
+    let mut subscribe = |queue, prefetch| {
+        let inbox = cx.broker.subscribe(queue, prefetch)?;
+        probes.push(Box::new(inbox.probe()));
+        Ok::<_, Error>(inbox)
+    };
+    tasks.spawn(intake::run(
+        cx.clone(),
+        subscribe(Queue::Events, intake::PREFETCH)?,
+        shutdown.clone(),
+    ));
+    for queue in [Queue::Dead, Queue::Unrouted] {
+        tasks.spawn(dead::run(
+            cx.clone(),
+            subscribe(queue, dead::PREFETCH)?,
+            shutdown.clone(),
+        ));
+    }
+    for effect in cx.effects.values() {
+        let inbox = worker::subscribe(cx, effect)?;
+        tasks.spawn(worker::run(
+            cx.clone(),
+            effect.clone(),
+            inbox,
+            shutdown.clone(),
+        ));
+        let effect = effect.clone();
+        probes.push(Box::new(move || effect.progress.is_consuming()));
+    }
+    Ok(probes)
+}

@@ -1,0 +1,90 @@
+//! All that can be said of a provider as data. For some, that is all there is to say.
+
+use std::time::Duration;
+
+use crate::recipe::Recipe;
+use crate::samples::Template;
+use crate::scheme::Scheme;
+use crate::shape::Shape;
+
+pub(crate) struct Preset {
+    pub name: &'static str,
+    pub defaults: Defaults,
+    pub signature: Recipe<'static>,
+    pub shape: Shape,
+    /// Starts of the names of headers that describe the event.
+    pub forwards: &'static [&'static str],
+    pub sample: Template,
+}
+
+/// What a source gets unless its config says otherwise, and what a review of it needs to know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Defaults {
+    /// `None` where the provider's own library checks no timestamp.
+    pub tolerance: Option<Duration>,
+    /// Whether there is a signed timestamp to check.
+    pub timestamped: bool,
+    pub signs_url: bool,
+    pub max_body: usize,
+    /// Whether the provider sends a delivery again by itself after an HTTP error.
+    pub retries: bool,
+    /// How long after an event it may still be delivered, by hand too.
+    pub redelivery: Duration,
+    /// The type that `hookwell send` uses when given none.
+    pub sample_type: &'static str,
+}
+
+impl Preset {
+    pub(crate) const fn new(name: &'static str, defaults: Defaults) -> Self {
+        Self {
+            name,
+            defaults,
+            signature: Recipe::usual(""),
+            shape: Shape::BARE,
+            forwards: &[],
+            sample: Template::PLAIN,
+        }
+    }
+}
+
+impl Scheme for Preset {
+    fn preset(&self) -> &Preset {
+        self
+    }
+}
+
+impl Defaults {
+    pub(crate) const fn usual(sample_type: &'static str) -> Self {
+        Self {
+            tolerance: Some(Duration::from_secs(300)),
+            timestamped: true,
+            signs_url: false,
+            max_body: 5 << 20,
+            retries: true,
+            redelivery: Duration::from_secs(86_400),
+            sample_type,
+        }
+    }
+
+    /// A timestamp is signed, but checked only if the source sets `tolerance`.
+    pub(crate) const fn unchecked(sample_type: &'static str) -> Self {
+        Self {
+            tolerance: None,
+            ..Self::usual(sample_type)
+        }
+    }
+
+    pub(crate) const fn untimed(sample_type: &'static str) -> Self {
+        Self {
+            timestamped: false,
+            ..Self::unchecked(sample_type)
+        }
+    }
+
+    pub(crate) const fn redelivers_for(self, days: u64) -> Self {
+        Self {
+            redelivery: Duration::from_secs(days * 86_400),
+            ..self
+        }
+    }
+}

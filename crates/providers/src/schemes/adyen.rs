@@ -1,0 +1,204 @@
+//! Adyen: payment notifications sign eight fields of each item; its other webhooks sign the body.
+
+use jiff::Timestamp;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::event::MAX_BATCH;
+use crate::preset::Preset;
+use crate::recipe::Recipe;
+use crate::samples::Template;
+use crate::scheme::Scheme;
+use crate::shape::At::Body;
+use crate::shape::Shape;
+use crate::verify::{Check, same};
+use crate::{
+    Answer, Defaults, Encoding, Event, Headers, Key, KeyError, Rejection, Request, Signed,
+    Unreadable, parse_time, payload, safe_text,
+};
+
+const ITEM: &str = "NotificationRequestItem";
+const SIGNED_FIELDS: [&str; 8] = [
+    "/pspReference",
+    "/originalReference",
+    "/merchantAccountCode",
+    "/merchantReference",
+    "/amount/value",
+    "/amount/currency",
+    "/eventCode",
+    "/success",
+];
+
+const PRESET: Preset = Preset {
+    name: "adyen",
+    defaults: Defaults::untimed("AUTHORISATION").redelivers_for(30),
+    signature: Recipe {
+        encoding: Encoding::Base64,
+        secret_encoding: Encoding::Hex,
+        ..Recipe::usual("hmacsignature")
+    },
+    shape: Shape {
+        r#type: &[Body(&["type"])],
+        object_id: &[Body(&["data", "id"])],
+        time: &[Body(&["timestamp"])],
+        object: &["/notificationItems/0/NotificationRequestItem", "/data"],
+        ..Shape::BARE
+    },
+    forwards: &["protocol"],
+    sample: Template {
+        body: r#"{"live": "false", "notificationItems": [{"NotificationRequestItem": {
+ "eventCode": "$TYPE", "success": "true", "pspReference": "$ID", "eventDate": "$TIME",
+ "merchantAccountCode": "SampleShop", "merchantReference": "order_$ID", "amount": {"value": 4900, "currency": "EUR"}}}]}"#,
+        ..Template::PLAIN
+    },
+};
+
+#[derive(serde::Deserialize, serde::Serialize)]
+struct Notification<'a> {
+    #[serde(borrow)]
+    live: Option<&'a RawValue>,
+    #[serde(borrow, rename = "notificationItems")]
+    items: Vec<&'a RawValue>,
+}
+
+pub(crate) struct Adyen;
+
+impl Scheme for Adyen {
+    fn preset(&self) -> &Preset {
+        &PRESET
+    }
+
+    fn verify(&self, request: &Request<'_>, check: &Check<'_>) -> Result<usize, Rejection> {
+        if request.headers.get(PRESET.signature.header).is_some() {
+            return PRESET.signature.verify(request, check);
+        }
+        let items =
+            notification(request.body).map_or(Vec::new(), |notification| notification.items);
+        if items.len() > MAX_BATCH {
+            return Err(Rejection::Body("has too many notification items"));
+        }
+        // Every item, as each has its own signature.
+        items
+            .iter()
+            .try_fold(None, |_, item| {
+                let item = &payload::json(item.get().as_bytes()).unwrap_or_default()[ITEM];
+                let given = item["additionalData"]["hmacSignature"]
+                    .as_str()
+                    .and_then(|text| Encoding::Base64.decode(text.as_bytes()));
+                let given = given.ok_or(Rejection::Body("has an item with no hmacSignature"))?;
+                check
+                    .signer(|key| mac(key, item).is_ok_and(|mac| same(&mac, &given)))
+                    .map(Some)
+            })?
+            .ok_or(Rejection::Body(
+                "has no notification items, and there is no HmacSignature header",
+            ))
+    }
+
+    fn identify(&self, request: &Request<'_>) -> Result<Vec<Event>, Unreadable> {
+        let Some(Notification { live, items }) = notification(request.body) else {
+            return PRESET.shape.events(request);
+        };
+        if let [only] = items[..] {
+            return Ok(vec![event(only)?]);
+        }
+        // Each keeps the envelope, so that expressions and destinations see one shape.
+        let live = live.filter(|live| live.get().len() < 16);
+        let alone = |item| {
+            let body = serde_json::to_vec(&Notification {
+                live,
+                items: vec![item],
+            })?;
+            Ok(Event::element(body, |_| event(item)))
+        };
+        items.into_iter().map(alone).collect()
+    }
+
+    /// Older webhooks need the words, and newer ones do not mind.
+    fn acknowledgement(&self, _: &Request<'_>) -> Answer {
+        Answer::with("text/plain", "[accepted]")
+    }
+
+    fn prepare(&self, key: &Key, request: &Request<'_>, _: Timestamp) -> Result<Signed, KeyError> {
+        if notification(request.body).is_none() {
+            return Ok(Signed::default());
+        }
+        let mut payload = payload::json(request.body).map_err(|_| KeyError::Body)?;
+        for item in payload
+            .get_mut("notificationItems")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
+            let signature = Encoding::Base64.encode(&mac(key, &item[ITEM])?);
+            let fields = item
+                .get_mut(ITEM)
+                .and_then(Value::as_object_mut)
+                .ok_or(KeyError::Body)?;
+            let data = fields
+                .entry("additionalData")
+                .or_insert(json!({}))
+                .as_object_mut()
+                .ok_or(KeyError::Body)?;
+            data.insert("hmacSignature".to_owned(), signature.into());
+        }
+        Ok(Signed {
+            body: Some(payload.to_string().into()),
+            ..Signed::default()
+        })
+    }
+
+    fn sign(
+        &self,
+        key: &Key,
+        request: &Request<'_>,
+        _: &str,
+        time: Timestamp,
+    ) -> Result<Headers, KeyError> {
+        if notification(request.body).is_some() {
+            return Ok(Headers::new());
+        }
+        let mut headers = PRESET.signature.sign(key, request, time)?;
+        headers.push("protocol", "HmacSHA256");
+        Ok(headers)
+    }
+}
+
+fn notification(body: &[u8]) -> Option<Notification<'_>> {
+    serde_json::from_slice(body).ok()
+}
+
+fn text(item: &Value, pointer: &str) -> String {
+    match item.pointer(pointer) {
+        None | Some(Value::Null) => String::new(),
+        Some(Value::String(text)) => text.clone(),
+        Some(other) => other.to_string(),
+    }
+}
+
+fn mac(key: &Key, item: &Value) -> Result<Vec<u8>, KeyError> {
+    let signed = SIGNED_FIELDS.map(|pointer| text(item, pointer)).join(":");
+    Ok(key.mac(&[signed.as_bytes()])?.as_ref().to_vec())
+}
+
+fn event(item: &RawValue) -> Result<Event, Unreadable> {
+    let item = &payload::json(item.get().as_bytes())?[ITEM];
+    let field = |pointer| Some(text(item, pointer)).filter(|text| !text.is_empty());
+    let safe = |text: String| safe_text(text.as_bytes());
+    let code = field("/eventCode").ok_or(Unreadable::MissingField("eventCode"))?;
+    let reference = field("/pspReference").ok_or(Unreadable::MissingField("pspReference"))?;
+    // A changed outcome is news, not a duplicate.
+    let outcome = if text(item, "/success") == "false" {
+        ":false"
+    } else {
+        ""
+    };
+    Ok(Event {
+        id: safe(format!("{code}:{reference}{outcome}")),
+        r#type: safe(code),
+        object_id: Some(safe(field("/originalReference").unwrap_or(reference))),
+        account: field("/merchantAccountCode").map(safe),
+        time: parse_time(&text(item, "/eventDate")),
+        ..Event::default()
+    })
+}

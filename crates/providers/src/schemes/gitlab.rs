@@ -1,0 +1,99 @@
+//! GitLab: a `whsec_` signing token, as Standard Webhooks, or a secret token that is sent as it is.
+
+use jiff::Timestamp;
+
+use super::standard::{self, Standard};
+use crate::key::Material;
+use crate::preset::Preset;
+use crate::recipe::Recipe;
+use crate::samples::Template;
+use crate::scheme::Scheme;
+use crate::shape::At::{Body, Digest, Header};
+use crate::shape::Shape;
+use crate::verify::Check;
+use crate::{
+    Algorithm, Defaults, Encoding, Headers, Key, KeyError, KeyOptions, Rejection, Request,
+};
+
+const PRESET: Preset = Preset {
+    name: "gitlab",
+    defaults: Defaults {
+        max_body: 25 << 20,
+        retries: false,
+        ..Defaults::usual("merge_request").redelivers_for(2)
+    },
+    signature: Recipe {
+        algorithm: Algorithm::Token,
+        encoding: Encoding::Text,
+        ..Recipe::usual("x-gitlab-token")
+    },
+    shape: Shape {
+        // Not X-Gitlab-Event-UUID, which hooks triggered by a hook share.
+        id: &[Header("webhook-id"), Header("idempotency-key"), Digest],
+        r#type: &[Body(&["object_kind"]), Body(&["event_name"])],
+        object_id: &[Body(&["object_attributes", "id"])],
+        time: &[Body(&["object_attributes", "updated_at"])],
+        object: &["/object_attributes"],
+        ..Shape::BARE
+    },
+    forwards: &["x-gitlab-"],
+    sample: Template {
+        event_id: "$ID",
+        headers: &[("x-gitlab-event", "Merge Request Hook")],
+        body: r#"{"object_kind": "$TYPE", "project": {"id": 2002, "path_with_namespace": "example/shop"},
+ "object_attributes": {"id": $SECONDS, "iid": 7, "action": "open", "title": "Fix the total", "updated_at": "$TIME"}}"#,
+    },
+};
+
+pub(crate) struct GitLab;
+
+impl Scheme for GitLab {
+    fn preset(&self) -> &Preset {
+        &PRESET
+    }
+
+    fn key(&self, secret: &str, options: &KeyOptions) -> Result<Key, KeyError> {
+        if secret.starts_with("whsec_") {
+            Standard.key(secret, options)
+        } else {
+            PRESET.signature.key(secret)
+        }
+    }
+
+    fn verify(&self, request: &Request<'_>, check: &Check<'_>) -> Result<usize, Rejection> {
+        // Both modes can be on at once, and then either secret will do.
+        match (
+            check.keys.iter().all(is_token),
+            check.keys.iter().any(is_token),
+        ) {
+            (true, _) => PRESET.signature.verify(request, check),
+            (_, has_token) => {
+                standard::verify(standard::WEBHOOK, request, check).or_else(|rejection| {
+                    if has_token {
+                        PRESET.signature.verify(request, check)
+                    } else {
+                        Err(rejection)
+                    }
+                })
+            }
+        }
+    }
+
+    fn sign(
+        &self,
+        key: &Key,
+        request: &Request<'_>,
+        event_id: &str,
+        time: Timestamp,
+    ) -> Result<Headers, KeyError> {
+        if is_token(key) {
+            PRESET.sign(key, request, event_id, time)
+        } else {
+            Standard.sign(key, request, event_id, time)
+        }
+    }
+}
+
+fn is_token(key: &Key) -> bool {
+    matches!(key.material, Material::Token(_))
+}

@@ -1,0 +1,72 @@
+//! Linear: the signed timestamp is in the body.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::json::pick;
+use crate::preset::Preset;
+use crate::recipe::Recipe;
+use crate::samples::Template;
+use crate::scheme::Scheme;
+use crate::shape::At::{Body, Header};
+use crate::shape::Shape;
+use crate::verify::Check;
+use crate::{Defaults, Key, KeyError, Rejection, Request, Signed, payload};
+
+const SENT_AT: &str = "webhookTimestamp";
+
+const PRESET: Preset = Preset {
+    name: "linear",
+    defaults: Defaults {
+        tolerance: Some(Duration::from_secs(60)),
+        ..Defaults::usual("Issue.create")
+    },
+    signature: Recipe::usual("linear-signature"),
+    shape: Shape {
+        id: &[Header("linear-delivery")],
+        r#type: &[Body(&["type"])],
+        action: &[Body(&["action"])],
+        object_id: &[Body(&["data", "id"])],
+        account: &[Body(&["organizationId"])],
+        time: &[Body(&["createdAt"])],
+        object: &["/data"],
+        ..Shape::BARE
+    },
+    forwards: &["linear-delivery", "linear-event"],
+    sample: Template {
+        event_id: "$ID",
+        headers: &[("linear-event", "$NOUN")],
+        body: r#"{"action": "$VERB", "type": "$NOUN", "createdAt": "$TIME", "organizationId": "org_sample",
+ "data": {"id": "iss_$ID", "title": "The checkout total is wrong"}, "webhookTimestamp": $MILLIS}"#,
+    },
+};
+
+pub(crate) struct Linear;
+
+impl Scheme for Linear {
+    fn preset(&self) -> &Preset {
+        &PRESET
+    }
+
+    fn verify(&self, request: &Request<'_>, check: &Check<'_>) -> Result<usize, Rejection> {
+        let index = PRESET.signature.verify(request, check)?;
+        let sent = pick(request.body, [&[SENT_AT]])
+            .ok()
+            .and_then(|[sent]| sent.text()?.parse::<i64>().ok());
+        check.recent(sent.ok_or(Rejection::Body("has no webhookTimestamp"))? / 1000)?;
+        Ok(index)
+    }
+
+    fn prepare(&self, _: &Key, request: &Request<'_>, time: Timestamp) -> Result<Signed, KeyError> {
+        let mut payload = payload::json(request.body).map_err(|_| KeyError::Body)?;
+        payload
+            .as_object_mut()
+            .ok_or(KeyError::Body)?
+            .insert(SENT_AT.to_owned(), time.as_millisecond().into());
+        Ok(Signed {
+            body: Some(payload.to_string().into()),
+            ..Signed::default()
+        })
+    }
+}

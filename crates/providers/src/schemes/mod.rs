@@ -1,0 +1,20 @@
+//! One file per provider.
+
+pub(crate) mod adyen;
+pub(crate) mod custom;
+pub(crate) mod discord;
+pub(crate) mod github;
+pub(crate) mod gitlab;
+pub(crate) mod hubspot;
+pub(crate) mod linear;
+pub(crate) mod meta;
+pub(crate) mod paddle;
+pub(crate) mod sendgrid;
+pub(crate) mod shopify;
+pub(crate) mod slack;
+pub(crate) mod square;
+pub(crate) mod standard;
+pub(crate) mod stripe;
+mod stripe_objects;
+pub(crate) mod twilio;
+pub(crate) mod zoom;

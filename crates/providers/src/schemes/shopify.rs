@@ -1,0 +1,83 @@
+//! Shopify: webhooks, and the newer events whose header names lack the `X-`.
+
+use jiff::Timestamp;
+
+use crate::preset::Preset;
+use crate::recipe::Recipe;
+use crate::samples::Template;
+use crate::scheme::Scheme;
+use crate::shape::At::{Body, Header};
+use crate::shape::Shape;
+use crate::verify::Check;
+use crate::{Defaults, Encoding, Headers, Key, KeyError, Rejection, Request};
+
+const PRESET: Preset = Preset {
+    name: "shopify",
+    defaults: Defaults::untimed("orders/create"),
+    signature: Recipe {
+        encoding: Encoding::Base64,
+        ..Recipe::usual("x-shopify-hmac-sha256")
+    },
+    shape: Shape {
+        // Not the event id, which all deliveries caused by one action share.
+        id: &[Header("x-shopify-webhook-id"), Header("shopify-webhook-id")],
+        r#type: &[Header("x-shopify-topic"), Header("shopify-topic")],
+        action: &[Header("shopify-action")],
+        object_id: &[Header("shopify-resource-id"), Body(&["id"])],
+        account: &[
+            Header("x-shopify-shop-domain"),
+            Header("shopify-shop-domain"),
+        ],
+        time: &[
+            Header("x-shopify-triggered-at"),
+            Header("shopify-triggered-at"),
+            Body(&["updated_at"]),
+        ],
+        ..Shape::BARE
+    },
+    forwards: &["x-shopify-", "shopify-"],
+    sample: Template {
+        event_id: "$ID",
+        headers: &[
+            ("x-shopify-topic", "$TYPE"),
+            ("x-shopify-shop-domain", "example.myshopify.com"),
+            ("x-shopify-api-version", "2026-10"),
+            ("x-shopify-triggered-at", "$TIME"),
+        ],
+        body: r#"{"id": $MILLIS, "email": "customer@example.com", "financial_status": "paid",
+ "total_price": "49.00", "currency": "USD", "updated_at": "$TIME"}"#,
+    },
+};
+
+const EVENTS: Recipe = Recipe {
+    header: "shopify-hmac-sha256",
+    ..PRESET.signature
+};
+
+pub(crate) struct Shopify;
+
+impl Scheme for Shopify {
+    fn preset(&self) -> &Preset {
+        &PRESET
+    }
+
+    fn verify(&self, request: &Request<'_>, check: &Check<'_>) -> Result<usize, Rejection> {
+        let events = request.headers.get(EVENTS.header).is_some();
+        if events { EVENTS } else { PRESET.signature }.verify(request, check)
+    }
+
+    fn sign(
+        &self,
+        key: &Key,
+        request: &Request<'_>,
+        event_id: &str,
+        time: Timestamp,
+    ) -> Result<Headers, KeyError> {
+        if request.headers.get("shopify-topic").is_some() {
+            return EVENTS.sign(key, request, time);
+        }
+        let mut headers = PRESET.signature.sign(key, request, time)?;
+        headers.push("x-shopify-webhook-id", event_id);
+        Ok(headers)
+    }
+}

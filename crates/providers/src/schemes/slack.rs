@@ -1,0 +1,92 @@
+//! Slack: events as JSON, commands as forms, and interactions as JSON within a form.
+
+use serde_json::Value;
+
+use crate::json::pick;
+use crate::preset::Preset;
+use crate::recipe::Recipe;
+use crate::samples::Template;
+use crate::scheme::Scheme;
+use crate::shape::At::{Body, Digest};
+use crate::shape::Shape;
+use crate::verify::Check;
+use crate::{
+    Answer, Defaults, Event, Headers, Rejection, Request, Unreadable, digest, payload, safe_text,
+};
+
+const PRESET: Preset = Preset {
+    name: "slack",
+    defaults: Defaults::usual("app_mention"),
+    signature: Recipe {
+        prefix: "v0=",
+        signed: "v0:{timestamp}:{body}",
+        timestamp_header: Some("x-slack-request-timestamp"),
+        ..Recipe::usual("x-slack-signature")
+    },
+    shape: Shape {
+        id: &[Body(&["event_id"]), Digest],
+        r#type: &[Body(&["event", "type"]), Body(&["type"])],
+        account: &[Body(&["team_id"]), Body(&["team", "id"])],
+        time: &[Body(&["event_time"])],
+        object: &["/event"],
+        ..Shape::BARE
+    },
+    forwards: &["x-slack-retry-"],
+    sample: Template {
+        event_id: "Ev$ID",
+        headers: &[],
+        body: r#"{"type": "event_callback", "team_id": "TSAMPLE", "event_id": "Ev$ID", "event_time": $SECONDS,
+ "event": {"type": "$TYPE", "user": "USAMPLE", "channel": "CSAMPLE", "text": "Where is my order?"}}"#,
+    },
+};
+
+pub(crate) struct Slack;
+
+impl Scheme for Slack {
+    fn preset(&self) -> &Preset {
+        &PRESET
+    }
+
+    fn handshake(
+        &self,
+        request: &Request<'_>,
+        check: &Check<'_>,
+    ) -> Option<Result<Answer, Rejection>> {
+        if request.headers.is_form() {
+            // Unsigned, and so it gets nothing but an empty 200.
+            let probe = form_urlencoded::parse(request.body)
+                .any(|(name, value)| name == "ssl_check" && value == "1");
+            return probe.then(|| Ok(Answer::ok(Headers::new())));
+        }
+        let [kind, challenge] = pick(request.body, [&["type"], &["challenge"]]).ok()?;
+        let challenge = challenge.bytes().filter(|_| kind.is("url_verification"))?;
+        Some(
+            self.verify(request, check)
+                .map(|_| Answer::with("text/plain", challenge)),
+        )
+    }
+
+    fn identify(&self, request: &Request<'_>) -> Result<Vec<Event>, Unreadable> {
+        if !request.headers.is_form() {
+            return PRESET.shape.events(request);
+        }
+        if let Some(interaction) = payload::in_form(request.body) {
+            return Ok(vec![PRESET.shape.event(request.headers, &interaction)?]);
+        }
+        let form = payload::form(request.body);
+        let field = |name| form[name].as_str().map(|text| safe_text(text.as_bytes()));
+        Ok(vec![Event {
+            id: digest(request.body),
+            r#type: field("command").ok_or(Unreadable::MissingField("command"))?,
+            account: field("team_id"),
+            ..Event::default()
+        }])
+    }
+
+    fn payload(&self, headers: &Headers, body: &[u8]) -> Result<Value, Unreadable> {
+        if !headers.is_form() {
+            return payload::json(body);
+        }
+        payload::in_form(body).map_or_else(|| Ok(payload::form(body)), |json| payload::json(&json))
+    }
+}

@@ -1,0 +1,224 @@
+//! Twilio: signs the URL and the sorted form fields, and gives events no id.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use crate::preset::Preset;
+use crate::recipe::Recipe;
+use crate::samples::Template;
+use crate::scheme::Scheme;
+use crate::shape::Shape;
+use crate::verify::{Check, required, same};
+use crate::{
+    Algorithm, Answer, Defaults, Encoding, Event, Headers, Key, KeyError, Rejection, Request,
+    Signed, Unreadable, digest, safe_text,
+};
+
+const SETTINGS: &str = "x-twilio-webhooks-signature-settings";
+const BODY_HASH: &[u8] = b"bodySHA256";
+
+/// The fields that name an object, each with the type's first word and the fields that may hold its status.
+const OBJECTS: [(&str, &str, &[&str]); 3] = [
+    ("RecordingSid", "recording", &["RecordingStatus"]),
+    ("MessageSid", "message", &["MessageStatus", "SmsStatus"]),
+    ("CallSid", "call", &["CallStatus"]),
+];
+
+const PRESET: Preset = Preset {
+    name: "twilio",
+    defaults: Defaults {
+        signs_url: true,
+        retries: false,
+        ..Defaults::untimed("message.delivered")
+    },
+    // Over what `message` gives.
+    signature: Recipe {
+        algorithm: Algorithm::HmacSha1,
+        encoding: Encoding::Base64,
+        ..Recipe::usual("x-twilio-signature")
+    },
+    shape: Shape::BARE,
+    forwards: &["i-twilio-"],
+    sample: Template {
+        body: "AccountSid=ACsample&MessageSid=SM$ID&MessageStatus=$VERB&From=%2B15005550006&To=%2B15005550001",
+        ..Template::PLAIN
+    },
+};
+
+pub(crate) struct Twilio;
+
+impl Scheme for Twilio {
+    fn preset(&self) -> &Preset {
+        &PRESET
+    }
+
+    fn methods(&self) -> &'static [&'static str] {
+        &["POST", "GET"]
+    }
+
+    fn verify(&self, request: &Request<'_>, check: &Check<'_>) -> Result<usize, Rejection> {
+        let algorithm = |settings: &[u8]| {
+            let mut items = settings.split(|&byte| byte == b',');
+            match items.find_map(|item| item.trim_ascii().strip_prefix(b"algorithm=")) {
+                Some(b"HMAC_SHA256") => Ok(Algorithm::HmacSha256),
+                None | Some(b"HMAC_SHA1") => Ok(Algorithm::HmacSha1),
+                _ => Err(Rejection::malformed(SETTINGS, "names an unknown algorithm")),
+            }
+        };
+        let recipe = Recipe {
+            algorithm: algorithm(request.headers.get(SETTINGS).unwrap_or_default())?,
+            ..PRESET.signature
+        };
+        required(request.headers, recipe.header)?;
+        let fields = signed_fields(request)?;
+        let verify = |url: &str| {
+            recipe.verify(
+                &Request {
+                    body: &[url.as_bytes(), &fields].concat(),
+                    ..*request
+                },
+                check,
+            )
+        };
+        let url = request.full_url();
+        verify(&url).or_else(|rejection| match (rejection, toggle_port(&url)) {
+            (Rejection::NoMatch, Some(other)) => verify(&other),
+            (rejection, _) => Err(rejection),
+        })
+    }
+
+    fn identify(&self, request: &Request<'_>) -> Result<Vec<Event>, Unreadable> {
+        let payload = self.payload(request.headers, request.body)?;
+        let field = |name: &str| payload[name].as_str().filter(|text| !text.is_empty());
+        let object = OBJECTS
+            .iter()
+            .find_map(|(name, noun, statuses)| Some((field(name)?, noun, statuses)));
+        let kind = match (field("EventType"), object) {
+            (Some(kind), _) => kind.to_owned(),
+            (_, Some((_, noun, statuses))) => match statuses.iter().find_map(|name| field(name)) {
+                Some(status) => format!("{noun}.{status}"),
+                None => (*noun).to_owned(),
+            },
+            _ => Event::UNKNOWN_TYPE.to_owned(),
+        };
+        // A sid names the object, and comes again with each status: only all that was sent tells events apart.
+        let content = match request.headers.is_form() {
+            true => [canonical(request.query.as_bytes()), canonical(request.body)],
+            false => [canonical(request.query.as_bytes()), digest(request.body)],
+        };
+        let (sid, hash) = (
+            object.map(|(sid, ..)| sid),
+            digest(content.join("?").as_bytes()),
+        );
+        Ok(vec![Event {
+            id: sid.map_or_else(
+                || hash.clone(),
+                |sid| safe_text(format!("{sid}:{}", &hash[..32]).as_bytes()),
+            ),
+            r#type: safe_text(kind.as_bytes()),
+            object_id: sid.map(|sid| safe_text(sid.as_bytes())),
+            account: field("AccountSid").map(|sid| safe_text(sid.as_bytes())),
+            ..Event::default()
+        }])
+    }
+
+    /// TwiML for "do nothing".
+    fn acknowledgement(&self, _: &Request<'_>) -> Answer {
+        Answer::with("text/xml", "<Response/>")
+    }
+
+    fn gives_object_id(&self) -> bool {
+        true
+    }
+
+    fn prepare(&self, _: &Key, request: &Request<'_>, _: Timestamp) -> Result<Signed, KeyError> {
+        let query = (!request.headers.is_form()).then(|| {
+            let separator = if request.query.is_empty() { "" } else { "&" };
+            format!(
+                "{}{separator}bodySHA256={}",
+                request.query,
+                digest(request.body)
+            )
+        });
+        Ok(Signed {
+            query,
+            ..Signed::default()
+        })
+    }
+
+    fn sign(
+        &self,
+        key: &Key,
+        request: &Request<'_>,
+        _: &str,
+        time: Timestamp,
+    ) -> Result<Headers, KeyError> {
+        let fields = signed_fields(request).map_err(|_| KeyError::Body)?;
+        let body = &[request.full_url().into_bytes(), fields].concat();
+        PRESET
+            .signature
+            .sign(key, &Request { body, ..*request }, time)
+    }
+}
+
+/// Distinct pairs, by name and then by value. Bytes, so that what is not UTF-8 stays distinct.
+fn fields(form: &[u8]) -> BTreeSet<(Vec<u8>, Vec<u8>)> {
+    let decode = |text: Option<&[u8]>| {
+        let spaced: Vec<u8> = (text.unwrap_or_default().iter())
+            .map(|&byte| if byte == b'+' { b' ' } else { byte })
+            .collect();
+        percent_encoding::percent_decode(&spaced).collect()
+    };
+    let pairs = form
+        .split(|&byte| byte == b'&')
+        .filter(|pair| !pair.is_empty());
+    let pairs = pairs.map(|pair| pair.splitn(2, |&byte| byte == b'='));
+    pairs
+        .map(|mut pair| (decode(pair.next()), decode(pair.next())))
+        .collect()
+}
+
+/// The same for any order and any encoding of the same fields.
+fn canonical(form: &[u8]) -> String {
+    let pairs = fields(form).into_iter();
+    pairs
+        .map(|(name, value)| format!("{}={}&", hex::encode(name), hex::encode(value)))
+        .collect()
+}
+
+/// What follows the URL in the signed text.
+fn signed_fields(request: &Request<'_>) -> Result<Vec<u8>, Rejection> {
+    match fields(request.query.as_bytes())
+        .iter()
+        .find(|(name, _)| name == BODY_HASH)
+    {
+        Some((_, hash)) if same(digest(request.body).as_bytes(), hash) => Ok(Vec::new()),
+        Some(_) => Err(Rejection::Body("does not match bodySHA256")),
+        None if request.body.is_empty() || request.headers.is_form() => Ok(fields(request.body)
+            .into_iter()
+            .flat_map(|(name, value)| name.into_iter().chain(value))
+            .collect()),
+        None => Err(Rejection::Body(
+            "is not a form, and the URL has no bodySHA256",
+        )),
+    }
+}
+
+/// The URL without its port, or with the usual one if it has none. Twilio signs either.
+fn toggle_port(url: &str) -> Option<String> {
+    let (scheme, rest) = url.split_once("://")?;
+    let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    Some(
+        match authority
+            .rsplit_once(':')
+            .filter(|(_, port)| port.parse::<u16>().is_ok())
+        {
+            Some((host, _)) => format!("{scheme}://{host}{path}"),
+            None => format!(
+                "{scheme}://{authority}:{}{path}",
+                if scheme == "https" { 443 } else { 80 }
+            ),
+        },
+    )
+}
