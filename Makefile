@@ -13,6 +13,9 @@ run: servers ## Start Hookwell with the example shop, and send it some events
 test: servers ## Run every test, on a real RabbitMQ and Postgres
 	cargo test --workspace --locked --no-fail-fast -- --test-threads=$(TEST_THREADS)
 
+test-browser: servers ## Test the console in headless Chromium (needs chromedriver)
+	cargo test --workspace --locked --test it -- --ignored console::
+
 lint: ## Check formatting and run clippy
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
@@ -30,7 +33,7 @@ COVERAGE := -Cpasses=sancov-module -Cdebug-assertions --cfg fuzzing $(addprefix 
 fuzz: ## Fuzz each parser with libFuzzer (needs a C++ compiler)
 	RUSTFLAGS="$(COVERAGE)" cargo build --locked -p hookwell-fuzz --features libfuzzer --release --target $(HOST)
 	for name in $(FUZZ); do mkdir -p "$(TARGET)/corpus/$$name" && \
-		FUZZ_TARGET=$$name "$(TARGET)/$(HOST)/release/fuzz" -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 \
+		FUZZ_TARGET=$$name "$(TARGET)/$(HOST)/release/fuzz" -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 -print_funcs=0 \
 		-print_final_stats=1 -artifact_prefix="$(TARGET)/" "$(TARGET)/corpus/$$name" || exit; done
 
 build: ## Build the binaries

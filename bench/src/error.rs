@@ -17,6 +17,8 @@ pub enum Error {
     },
     #[error("{name} did not become ready:\n{log}")]
     NotReady { name: &'static str, log: String },
+    #[error("{0} did not answer 200")]
+    Refused(&'static str),
     #[error("progress stopped at {reached} of {goal} {what}")]
     Stalled {
         what: &'static str,

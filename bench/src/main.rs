@@ -3,9 +3,11 @@
 mod audit;
 mod baseline;
 mod books;
+mod browse;
 mod check;
 mod destination;
 mod error;
+mod history;
 mod load;
 mod measure;
 mod report;
@@ -32,7 +34,13 @@ use crate::scenario::SCENARIOS;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Run only when named: each takes minutes.
-const STUDIES: [(&str, &str); 1] = [("check", "a state check over 100,000 and 1,000,000 objects")];
+const STUDIES: [(&str, &str); 2] = [
+    (
+        "browse",
+        "lists and the overview at 200,000 and 2,000,000 events",
+    ),
+    ("check", "a state check over 100,000 and 1,000,000 objects"),
+];
 
 /// Measures Hookwell against a hand-written receiver. Fails if the books do not balance.
 #[derive(Parser)]
@@ -94,6 +102,9 @@ async fn run(args: &Args) -> Result<(), Error> {
         for scenario in scenarios {
             report::scenario(scenario, &bench.scenario(scenario).await?, &baseline)?;
         }
+    }
+    if named("browse") {
+        bench.browse().await?;
     }
     if named("check") {
         bench.checks().await?;

@@ -61,3 +61,12 @@ fn figures(by_process: &[(&str, u64)]) -> String {
         .collect();
     figures.join(", ")
 }
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
+}
+
+pub fn verdict(met: bool) -> &'static str {
+    if met { "met" } else { "NOT MET" }
+}

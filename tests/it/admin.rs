@@ -10,39 +10,127 @@ async fn every_route_needs_the_token_and_the_read_token_changes_nothing() {
     let read_token = "read-only-token-0123456789abcdef";
     let world = World::new(&format!("admin.read_token = '{read_token}'")).await;
     let processor = world.processor().await;
-    let url = |path| format!("{}/api/v1/{path}", processor.admin.url);
-    let get = |path| client().get(url(path));
-    let replay = || client().post(url("replays")).json(&json!({}));
-
-    for request in [
-        get("events"),
-        get("events/1"),
-        get("events/1/body"),
-        get("runs"),
-        replay(),
-    ] {
-        for token in ["", "wrong", &ADMIN_TOKEN[1..]] {
-            let request = request.try_clone().unwrap();
-            let reply = Reply::to(if token.is_empty() {
-                request
-            } else {
-                request.bearer_auth(token)
-            })
-            .await;
-            assert_eq!(reply.status, 401, "{reply:?}");
-            assert_eq!(
-                reply.header("content-type"),
-                Some("application/problem+json")
-            );
+    let description = processor.admin.get("/openapi.json").await.json();
+    let mut routes = 0;
+    for (path, methods) in description["paths"].as_object().unwrap() {
+        let url = format!(
+            "{}/api/v1{}",
+            processor.admin.url,
+            path.replace("{id}", "1").replace("{name}", "a")
+        );
+        for method in methods.as_object().unwrap().keys() {
+            let request = || {
+                client()
+                    .request(method.to_uppercase().parse().unwrap(), &url)
+                    .json(&json!({}))
+            };
+            for request in [
+                request(),
+                request().bearer_auth("wrong"),
+                request().bearer_auth(&ADMIN_TOKEN[1..]),
+            ] {
+                let reply = Reply::to(request).await;
+                assert_eq!(
+                    (reply.status, reply.header("content-type")),
+                    (401, Some("application/problem+json")),
+                    "{path}"
+                );
+            }
+            let status = Reply::to(request().bearer_auth(read_token)).await.status;
+            let expected = match (method.as_str(), path.contains('{')) {
+                ("post", _) => 403,
+                (_, true) => 404,
+                _ => 200,
+            };
+            assert_eq!(status, expected, "{method} {path}");
+            routes += 1;
         }
     }
+    assert!(routes > 20);
     assert_eq!(
-        Reply::to(get("runs").bearer_auth(read_token)).await.status,
-        200
+        processor.admin.list("audit", "").await,
+        [] as [serde_json::Value; 0]
     );
-    assert_eq!(
-        Reply::to(replay().bearer_auth(read_token)).await.status,
-        403
+}
+
+#[tokio::test]
+async fn the_description_has_the_fields_that_requests_and_answers_have() {
+    let (_world, ingest, processor) = World::running(World::FORWARD_ALL).await;
+    ingest.accept(&Webhook::paid("evt_1")).await;
+    let event = processor.admin.event_in("evt_1", "processed").await;
+    let description = processor.admin.get("/openapi.json").await.json();
+    let schemas = &description["components"]["schemas"];
+    let keys = |object: &serde_json::Value| {
+        object
+            .as_object()
+            .unwrap()
+            .keys()
+            .cloned()
+            .collect::<std::collections::BTreeSet<_>>()
+    };
+    assert_eq!(keys(&schemas["EventDetail"]["properties"]), keys(&event));
+    assert!(keys(&schemas["ReplayRequest"]["properties"]).contains("incident"));
+    assert!(
+        each(
+            &description["paths"]["/events"]["get"]["parameters"],
+            "name"
+        )
+        .to_string()
+        .contains("object_id")
+    );
+    for reference in description.to_string().split(r##""$ref":"#"##).skip(1) {
+        assert!(
+            description
+                .pointer(reference.split('"').next().unwrap())
+                .is_some(),
+            "{reference:.60}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn rejected_requests_are_listed_with_their_cause_and_a_flood_is_only_counted() {
+    let (world, ingest, processor) = World::running(World::FORWARD_ALL).await;
+    ingest
+        .send(&Webhook::paid("evt_old").signed_at(hookwell_tests::unix_now() - 412))
+        .await;
+    let forged = Webhook::paid("evt_secret_body").secret("wrong");
+    for _ in 0..12 {
+        futures_util::future::join_all((0..25).map(|_| ingest.send(&forged))).await;
+    }
+    ingest.accept(&Webhook::paid("evt_1")).await;
+    processor.admin.event_in("evt_1", "processed").await;
+
+    let total = |rows: &Vec<serde_json::Value>| {
+        rows.iter()
+            .map(|row| row["count"].as_u64().unwrap())
+            .sum::<u64>()
+    };
+    let look = async || processor.admin.list("rejections", "source=stripe").await;
+    let rows = hookwell_tests::until("every rejection to be counted", look, |rows| {
+        total(rows) == 301
+    })
+    .await;
+    let causes = each(&json!(rows), "cause").to_string();
+    assert!(
+        rows.len() < 100
+            && causes.contains("signature matches no secret")
+            && causes.contains("timestamp 41"),
+        "{causes}"
+    );
+    assert!(
+        !world
+            .database
+            .dump(&world.schema)
+            .await
+            .contains("evt_secret_body")
+    );
+    assert!(
+        world
+            .cli(Some(&processor.admin), &["rejections"])
+            .await
+            .success()
+            .contains("matches no secret")
     );
 }
 

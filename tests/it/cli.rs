@@ -2,6 +2,7 @@
 
 mod changes;
 mod dev;
+mod operate;
 
 use std::{fs, io::Write};
 

@@ -47,14 +47,15 @@ async fn the_signature_vectors_hold() {
     let vectors: Vec<Value> = lines
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
-    // One ingest for each public URL and each secret of a source whose name is signed.
+    // One ingest for each public URL and each secret and clock of a source whose name is signed.
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (number, vector) in vectors.iter().enumerate() {
         let name = text(&vector["name"]);
         // The widened tolerance would let the future pass too.
         if !(name.contains("edge-") || name.contains("future") || name.contains("ahead")) {
             let (base, source) = address(number, vector);
-            let secret = (!source.starts_with('v')).then(|| text(&vector["secret"]));
+            let secret = (!source.starts_with('v'))
+                .then(|| (text(&vector["secret"]), vector["now"].as_i64()));
             groups
                 .entry((base, secret))
                 .or_default()
@@ -125,8 +126,11 @@ async fn the_signature_vectors_hold() {
                 "{events:?}"
             );
             for id in vector["event_ids"].as_array().unwrap() {
+                // A failure at Adyen has its outcome after the id.
                 assert!(
-                    events.iter().any(|event| event["event_id"] == *id),
+                    events
+                        .iter()
+                        .any(|event| text(&event["event_id"]).trim_end_matches(":false") == id),
                     "{}",
                     vector["name"]
                 );

@@ -67,7 +67,7 @@ impl Broker {
     pub(crate) async fn remove_queues(&self, effects: &[String]) -> lapin::Result<()> {
         // Each of these is both a queue and an exchange.
         let fixed: Vec<_> = (RETRY_TIERS.iter().map(|tier| format!("retry.{tier}")))
-            .chain(["events", "dead", "unrouted"].map(String::from))
+            .chain(["events", "dead", "unrouted", "rejections"].map(String::from))
             .collect();
         let runs: Vec<_> = effects
             .iter()

@@ -10,6 +10,7 @@
 
 mod admin;
 mod broker;
+mod browser;
 mod config;
 mod database;
 mod destination;
@@ -24,6 +25,7 @@ mod world;
 
 pub use admin::Admin;
 pub use broker::{Broker, RETRY_TIERS};
+pub use browser::Browser;
 pub use config::ADMIN_TOKEN;
 pub use database::Database;
 pub use destination::{Answer, Destination, Request};

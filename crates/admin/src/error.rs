@@ -17,6 +17,12 @@ pub(crate) enum ApiError {
     Invalid(String),
     #[error("{0}")]
     NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+    #[error("this form is stale, or came from another site; reload the page and try again")]
+    Forged,
+    #[error("{0}")]
+    Unavailable(String),
     #[error("this route does not take that method")]
     Method,
     #[error("the ledger: {0}")]
@@ -29,10 +35,16 @@ impl ApiError {
     }
 }
 
+/// What a lookup found, or 404.
+pub(crate) fn found<T>(value: Option<T>, what: impl std::fmt::Display) -> Result<T, ApiError> {
+    value.ok_or_else(|| ApiError::NotFound(format!("there is no {what}")))
+}
+
 impl From<OperationError> for ApiError {
     fn from(error: OperationError) -> Self {
         match error {
             OperationError::Ledger(error) => Self::Ledger(error),
+            OperationError::Broker(cause) => Self::Unavailable(cause),
             OperationError::UnknownEffect(_) => Self::NotFound(error.to_string()),
         }
     }
@@ -42,12 +54,13 @@ impl ResponseError for ApiError {
     fn status_code(&self) -> StatusCode {
         match self {
             Self::MissingToken | Self::WrongToken => StatusCode::UNAUTHORIZED,
-            Self::ReadOnly => StatusCode::FORBIDDEN,
+            Self::ReadOnly | Self::Forged => StatusCode::FORBIDDEN,
+            Self::Conflict(_) => StatusCode::CONFLICT,
             Self::Invalid(_) => StatusCode::BAD_REQUEST,
             Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::Method => StatusCode::METHOD_NOT_ALLOWED,
             Self::Ledger(error) if error.is_data() => StatusCode::BAD_REQUEST,
-            Self::Ledger(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Ledger(_) | Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 

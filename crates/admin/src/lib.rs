@@ -1,13 +1,11 @@
-//! Hookwell's operator API, served by the processor.
+//! Hookwell's operator API and console, served by the processor.
 
+mod api;
 mod auth;
-mod effects;
+mod console;
 mod error;
-mod events;
-mod paging;
-mod reconciliations;
-mod replays;
-mod runs;
+mod extract;
+mod operator;
 mod server;
 
 use futures_util::future::BoxFuture;
@@ -15,7 +13,7 @@ use hookwell_ledger::Woken;
 use hookwell_ledger::reconcile::Subject;
 use jiff::Timestamp;
 
-pub use auth::Tokens;
+pub use auth::{Tokens, sign_in_path};
 pub use server::{Backend, serve};
 
 /// What the API needs from the processor that serves it.
@@ -23,8 +21,11 @@ pub trait Processor: Send + Sync + 'static {
     /// Sends these runs their messages. If that fails, the sweep finds them.
     fn wake(&self, runs: Vec<Woken>) -> BoxFuture<'_, ()>;
 
-    /// Whether its config has this check, or `reconcile` on this source.
-    fn reconciles(&self, subject: &Subject) -> bool;
+    /// Hands a quarantined message back to intake.
+    fn requeue(&self, message: Vec<u8>) -> BoxFuture<'_, Result<(), OperationError>>;
+
+    /// Its config's checks, and its sources that have `reconcile`.
+    fn subjects(&self) -> &[Subject];
 
     /// Creates the runs that stored events lack, and says how many.
     fn backfill<'a>(
@@ -47,6 +48,8 @@ pub trait Processor: Send + Sync + 'static {
 pub enum OperationError {
     #[error("there is no effect `{0}`")]
     UnknownEffect(String),
+    #[error("{0}")]
+    Broker(String),
     #[error(transparent)]
     Ledger(#[from] hookwell_ledger::Error),
 }

@@ -1,4 +1,4 @@
-//! The admin port and its routes.
+//! The admin port.
 
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -6,66 +6,20 @@ use std::sync::Arc;
 use actix_web::body::MessageBody;
 use actix_web::dev::{Extensions, ServiceRequest, ServiceResponse};
 use actix_web::middleware::{DefaultHeaders, Next, from_fn};
-use actix_web::web::{self, Data, JsonConfig, PathConfig, ServiceConfig};
-use actix_web::{App, HttpResponse, HttpServer, Resource, Route};
+use actix_web::web::{Data, JsonConfig, PathConfig};
+use actix_web::{App, HttpServer};
 use hookwell_ledger::Ledger;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::ApiError;
-use crate::{Processor, Tokens, auth, effects, events, reconciliations, replays, runs};
+use crate::{Processor, Tokens, api, console};
 
 const MAX_REQUEST_BYTES: usize = 1024 * 1024;
 
-fn api(config: &mut ServiceConfig) {
-    config
-        .service(route("/events", web::get().to(events::list_events)))
-        .service(route("/events/{id}", web::get().to(events::show_event)))
-        .service(route("/events/{id}/body", web::get().to(events::show_body)))
-        .service(route("/runs", web::get().to(runs::list_runs)))
-        .service(
-            route(
-                "/reconciliations",
-                web::get().to(reconciliations::list_passes),
-            )
-            .route(web::post().to(reconciliations::start_pass)),
-        )
-        .service(route(
-            "/reconciliations/{id}",
-            web::get().to(reconciliations::show_pass),
-        ))
-        .service(route(
-            "/findings",
-            web::get().to(reconciliations::list_findings),
-        ))
-        .service(route("/replays", web::post().to(replays::replay_runs)))
-        .service(route(
-            "/backfills",
-            web::post().to(effects::backfill_effect),
-        ))
-        .service(route(
-            "/effects/{name}/pause",
-            web::post().to(effects::pause_effect),
-        ))
-        .service(route(
-            "/effects/{name}/resume",
-            web::post().to(effects::resume_effect),
-        ))
-        .service(route(
-            "/effects/{name}/done",
-            web::post().to(effects::mark_done),
-        ));
-}
-
-fn route(path: &str, route: Route) -> Resource {
-    web::resource(path)
-        .route(route)
-        .default_service(web::to(async || Err::<HttpResponse, _>(ApiError::Method)))
-}
-
-async fn not_found() -> Result<HttpResponse, ApiError> {
-    Err(ApiError::NotFound("there is no such route".to_owned()))
-}
+/// No inline script or style, and nothing from elsewhere.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 
 /// What requests are answered with. A reload replaces it.
 #[derive(Clone)]
@@ -115,15 +69,13 @@ pub fn serve(
             .wrap(
                 DefaultHeaders::new()
                     .add(("x-content-type-options", "nosniff"))
-                    .add(("cache-control", "no-store")),
+                    .add(("cache-control", "no-store"))
+                    .add(("content-security-policy", POLICY))
+                    .add(("referrer-policy", "same-origin")),
             )
-            .service(
-                web::scope("/api/v1")
-                    .wrap(from_fn(auth::require_token))
-                    .configure(api),
-            )
+            .service(api::service())
+            .configure(console::configure)
             .wrap(from_fn(provide))
-            .default_service(web::to(not_found))
     };
     let server = HttpServer::new(app)
         .workers(1)

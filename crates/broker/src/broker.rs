@@ -17,8 +17,8 @@ use crate::error::LinkError;
 use crate::publisher::{self, Job, Outgoing, Receipt};
 use crate::topology::{Routes, short};
 use crate::{
-    Deliveries, Delivery, Kind, Message, PublishError, Queue, SettingsError, Subscription,
-    Topology, Wake, ladder,
+    Deliveries, Delivery, Kind, Message, PublishError, Queue, Rejection, Rejections, SettingsError,
+    Subscription, Topology, Wake, ladder,
 };
 
 /// RabbitMQ's default limit since 4.0. A larger message closes the channel, failing its neighbours.
@@ -177,6 +177,16 @@ impl Broker {
     /// Publishes already encoded [`Deliveries`] to the events queue.
     pub async fn publish_encoded(&self, deliveries: Bytes) -> Result<(), PublishError> {
         let message = Outgoing::deliveries(&self.shared.routes, deliveries);
+        self.publish(vec![message]).await
+    }
+
+    pub async fn publish_rejections(&self, rejections: Vec<Rejection>) -> Result<(), PublishError> {
+        let message = Outgoing {
+            exchange: self.shared.routes.rejections.exchange.clone(),
+            key: Default::default(),
+            kind: Kind::Rejections,
+            bytes: Rejections { rejections }.encode_to_vec().into(),
+        };
         self.publish(vec![message]).await
     }
 

@@ -24,6 +24,9 @@ pub use self::backoff::Backoff;
 pub use broker::{Broker, Settings};
 pub use error::{DecodeError, LinkError, PublishError, SettingsError};
 pub use message::{Kind, Message};
-pub use proto::{Compression, Deliveries, Delivery, Event, Header, Lifecycle, Origin, Wake};
+pub use proto::{
+    Compression, Deliveries, Delivery, Event, Header, Lifecycle, Origin, Rejection, Rejections,
+    Wake,
+};
 pub use subscription::Subscription;
 pub use topology::{Queue, Topology};

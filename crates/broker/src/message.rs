@@ -6,13 +6,14 @@ use prost::Message as _;
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::settle::{Settlement, Verdict};
-use crate::{DecodeError, Deliveries, Delivery, Wake};
+use crate::{DecodeError, Deliveries, Delivery, Rejection, Rejections, Wake};
 
 /// What a message holds, as its AMQP type property says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Deliveries,
     Wake,
+    Rejections,
 }
 
 impl Kind {
@@ -20,11 +21,12 @@ impl Kind {
         match self {
             Self::Deliveries => "hookwell.v1.Deliveries",
             Self::Wake => "hookwell.v1.Wake",
+            Self::Rejections => "hookwell.v1.Rejections",
         }
     }
 
     fn named(name: &ShortString) -> Option<Self> {
-        [Self::Deliveries, Self::Wake]
+        [Self::Deliveries, Self::Wake, Self::Rejections]
             .into_iter()
             .find(|kind| kind.name() == name.as_str())
     }
@@ -84,6 +86,10 @@ impl Message {
     /// Decodes the bytes as a wake, whatever the kind.
     pub fn wake(&self) -> Result<Wake, DecodeError> {
         Ok(Wake::decode(&*self.bytes)?)
+    }
+
+    pub fn rejections(&self) -> Result<Vec<Rejection>, DecodeError> {
+        Ok(Rejections::decode(&*self.bytes)?.rejections)
     }
 
     /// Removes the message from its queue. If its channel is gone, it will be delivered again.

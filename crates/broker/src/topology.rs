@@ -14,7 +14,7 @@ const DELIVERY_LIMIT: i64 = 2_000_000_000;
 /// What a service declares.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Topology {
-    /// The events, dead and unrouted queues.
+    /// The events, rejections, dead and unrouted queues.
     Ingest,
     /// Those, the retry ladder, and a run queue for each effect.
     Processor { effects: Vec<String> },
@@ -30,6 +30,8 @@ pub enum Queue {
     Dead,
     /// Messages whose queue did not exist.
     Unrouted,
+    /// Reports of refused requests. Only the newest are kept.
+    Rejections,
 }
 
 /// A queue, and the way to it.
@@ -42,6 +44,8 @@ pub(crate) struct Route {
     alternate: Option<ShortString>,
     dead_letter: Option<ShortString>,
     ttl: Option<i64>,
+    /// Past this many messages, the oldest are dropped.
+    max_length: Option<i64>,
 }
 
 /// Every route under one prefix.
@@ -50,6 +54,7 @@ pub(crate) struct Routes {
     unrouted: Route,
     dead: Route,
     pub events: Route,
+    pub rejections: Route,
     pub runs_exchange: ShortString,
     /// One exchange per rung, which leaves the routing key free to carry the effect back.
     pub rungs: Vec<Route>,
@@ -68,6 +73,7 @@ impl Routes {
             key: None,
             dead_letter: dead_letter.cloned(),
             ttl,
+            max_length: None,
         };
         let rung = |&(rung, ttl): &(&str, i64)| {
             name(&format!("retry.{rung}")).map(|name| fanout(name, Some(&runs), Some(ttl)))
@@ -76,6 +82,10 @@ impl Routes {
             unrouted: fanout(unrouted.clone(), None, None),
             dead: fanout(dead.clone(), None, None),
             events: fanout(name("events")?, Some(&dead), None),
+            rejections: Route {
+                max_length: Some(1000),
+                ..fanout(name("rejections")?, None, None)
+            },
             rungs: RUNGS.iter().map(rung).collect::<Result<_, _>>()?,
             runs_exchange: runs,
             runs: None,
@@ -93,6 +103,7 @@ impl Routes {
         Ok(match queue {
             Queue::Events => self.events.clone(),
             Queue::Dead => self.dead.clone(),
+            Queue::Rejections => self.rejections.clone(),
             Queue::Unrouted => self.unrouted.clone(),
             Queue::Runs(effect) => Route {
                 exchange: self.runs_exchange.clone(),
@@ -105,7 +116,7 @@ impl Routes {
 
     /// Declares what this service needs, each route after those that it falls back on.
     pub async fn declare(&self, channel: &Channel) -> lapin::Result<()> {
-        for route in [&self.unrouted, &self.dead, &self.events] {
+        for route in [&self.unrouted, &self.dead, &self.events, &self.rejections] {
             route.declare(channel).await?;
         }
         let Some(runs) = &self.runs else {
@@ -157,8 +168,11 @@ impl Route {
         let mut set = |name: &str, value| _ = arguments.insert(name.into(), value);
         set("x-queue-type", text("quorum"));
         set("x-delivery-limit", AMQPValue::LongLongInt(DELIVERY_LIMIT));
-        // The default, drop-head, silently turns at-least-once dead-lettering off.
-        set("x-overflow", text("reject-publish"));
+        match self.max_length {
+            Some(length) => set("x-max-length", AMQPValue::LongLongInt(length)),
+            // The default, drop-head, silently turns at-least-once dead-lettering off.
+            None => set("x-overflow", text("reject-publish")),
+        }
         if let Some(exchange) = &self.dead_letter {
             set("x-dead-letter-exchange", text(exchange.as_str()));
             set("x-dead-letter-strategy", text("at-least-once"));

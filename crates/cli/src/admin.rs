@@ -50,7 +50,12 @@ impl Admin {
             "{}/api/v1/{route}",
             self.base.path().trim_end_matches('/')
         ));
-        self.client.request(method, url).bearer_auth(&self.token)
+        let request = self.client.request(method, url).bearer_auth(&self.token);
+        // For the audit trail.
+        match variable("USER").filter(|name| !name.contains(char::is_control)) {
+            Some(name) => request.header("hookwell-actor", name),
+            None => request,
+        }
     }
 }
 

@@ -82,6 +82,8 @@ pub enum Error {
     NoKeys(PathBuf),
     #[error("{0}")]
     Check(String),
+    #[error("{} open; see `hookwell incidents`", crate::output::count(*.0, "incident is", "incidents are"))]
+    OpenIncidents(u64),
     #[error("the pass failed: {0}")]
     Pass(String),
     #[error("not confirmed, so nothing was changed; --yes skips the question")]
@@ -94,8 +96,15 @@ impl Error {
         match self {
             Self::Unreachable { .. } | Self::NoAdmin | Self::NoDev => 3,
             Self::NotFound(_) => 4,
+            Self::OpenIncidents(_) => 5,
             _ => 1,
         }
+    }
+
+    /// An outage, rather than a mistake.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Unreachable { .. })
+            || matches!(self, Self::Refused { status, .. } if status.is_server_error())
     }
 }
 

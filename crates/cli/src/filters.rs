@@ -64,6 +64,10 @@ pub fn effect(text: &str) -> Result<String, &'static str> {
         .ok_or("an effect's name is made of ASCII letters, digits, `_` and `-`")
 }
 
+pub fn id(text: &str) -> Result<String, &'static str> {
+    effect(text).map_err(|_| "expected an id such as inc_3 or rep_4")
+}
+
 pub fn time(text: &str) -> Result<Timestamp, &'static str> {
     time_from(text.trim(), Timestamp::now()).ok_or(
         "expected an age (30m, 2h, 7d), a date (2027-01-31) or a time (2027-01-31T09:00:00Z)",

@@ -11,16 +11,16 @@ mod project;
 mod random;
 mod records;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write as _};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use hookwell_config::Config;
 
 use crate::commands::{
-    backfill, check, dev, events, findings, init, mark_done, migrate, pause, reconcile, replay,
-    runs, send, show,
+    backfill, check, dev, erase, events, findings, incidents, init, mark_done, migrate, pause,
+    reconcile, rejections, replay, runs, send, show, status, tail,
 };
 use crate::error::Error;
 use crate::project::Project;
@@ -55,6 +55,16 @@ enum Command {
     Runs(runs::Args),
     /// Print an event's timeline, with its runs and their attempts
     Show(show::Args),
+    /// Print events as they arrive and change
+    Tail(tail::Args),
+    /// Print backlogs and breakers; exit with 5 if an incident is open
+    Status(status::Args),
+    /// List incidents
+    Incidents(incidents::Args),
+    /// List requests that ingest refused
+    Rejections(rejections::Args),
+    /// Record an incident's root cause, and close it
+    Resolve(incidents::ResolveArgs),
     /// Run failed and dead_letter runs again, or with --state processed, finished ones
     Replay(replay::Args),
     /// Create the runs of an effect that stored events lack
@@ -71,6 +81,10 @@ enum Command {
     Findings(findings::Args),
     /// Create or update the ledger's schema
     Migrate,
+    /// Clear the bodies, errors and readable keys of some events
+    Erase(erase::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[tokio::main]
@@ -97,6 +111,17 @@ async fn main() -> ExitCode {
         Command::MarkDone(args) => mark_done::run(project, args).await,
         Command::Reconcile(args) => reconcile::run(project, args).await,
         Command::Findings(args) => findings::run(project, args).await,
+        Command::Tail(args) => tail::run(project, args).await,
+        Command::Status(args) => status::run(project, args).await,
+        Command::Incidents(args) => incidents::list(project, args).await,
+        Command::Rejections(args) => rejections::run(project, args).await,
+        Command::Resolve(args) => incidents::resolve(project, args).await,
+        Command::Erase(args) => erase::run(project, args).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "hookwell", &mut script);
+            std::io::stdout().write_all(&script).map_err(Error::Output)
+        }
         Command::Migrate => migrate::run(project).await,
     };
     match result {

@@ -35,7 +35,12 @@ pub fn bar(fraction: f64) -> String {
 
 /// Prints a JSON document.
 pub fn json(value: &Value) -> Result<(), Error> {
-    writeln!(io::stdout(), "{}", printable_json(value)).map_err(Error::Output)
+    writeln!(io::stdout(), "{}", escape_json(&format!("{value:#}"))).map_err(Error::Output)
+}
+
+/// Prints a JSON document on one line.
+pub fn json_line(value: &Value) -> Result<(), Error> {
+    writeln!(io::stdout(), "{}", escape_json(&value.to_string())).map_err(Error::Output)
 }
 
 /// Prints aligned columns under a header.
@@ -107,9 +112,9 @@ pub fn printable(text: &str) -> String {
 }
 
 /// JSON allows DEL and the C1 controls raw inside strings; escaping them leaves the value the same.
-fn printable_json(value: &Value) -> String {
+fn escape_json(json: &str) -> String {
     let mut safe = String::new();
-    for c in format!("{value:#}").chars() {
+    for c in json.chars() {
         if c != '\n' && steers_terminal(c) {
             let _ = write!(safe, "\\u{:04x}", u32::from(c));
         } else {
@@ -139,7 +144,7 @@ mod tests {
     #[test]
     fn json_is_safe_to_print_and_keeps_its_value() {
         let value = Value::from(HOSTILE);
-        let printed = printable_json(&value);
+        let printed = escape_json(&format!("{value:#}"));
         assert!(!printed.chars().any(steers_terminal), "{printed:?}");
         assert_eq!(serde_json::from_str::<Value>(&printed).unwrap(), value);
     }

@@ -20,6 +20,7 @@ pub struct Event {
     pub origin: String,
     pub deliveries: u64,
     pub reason: Option<String>,
+    pub error: Option<String>,
     pub received_at: Timestamp,
     pub time: Option<Timestamp>,
     #[serde(default)]

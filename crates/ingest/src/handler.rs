@@ -31,6 +31,7 @@ pub(crate) struct Ingest {
     pub broker: Broker,
     pub broker_settings: hookwell_broker::Settings,
     pub meters: Arc<Meters>,
+    pub rejections: Arc<crate::rejections::Rejections>,
 }
 
 pub(crate) async fn receive(
@@ -44,14 +45,14 @@ pub(crate) async fn receive(
         .strip_prefix("/in/")
         .map(|name| name.trim_end_matches('/'));
     let Some((name, source)) = name.and_then(|name| ingest.sources.get_key_value(name)) else {
-        return ingest.refuse(None, &Refusal::UnknownSource);
+        return ingest.refuse(&request, None, &Refusal::UnknownSource);
     };
     match ingest.accept(source, &request, payload).await {
         Ok((answer, result)) => {
             ingest.meters.accepted(name, result);
             respond(answer)
         }
-        Err(refusal) => ingest.refuse(Some(name), &refusal),
+        Err(refusal) => ingest.refuse(&request, Some(name), &refusal),
     }
 }
 
@@ -114,7 +115,16 @@ impl Ingest {
         }
     }
 
-    fn refuse(&self, source: Option<&Arc<str>>, refusal: &Refusal) -> HttpResponse {
+    fn refuse(
+        &self,
+        request: &HttpRequest,
+        source: Option<&Arc<str>>,
+        refusal: &Refusal,
+    ) -> HttpResponse {
+        // Other paths are scanners and probes, not webhooks.
+        if request.path().starts_with("/in/") {
+            self.rejections.note(source, refusal, request.peer_addr());
+        }
         self.meters.rejected(source, refusal.kind().1);
         // Anyone can cause these, so they must not fill the log by default.
         tracing::debug!(source = source.map(|name| &**name), cause = %refusal, "refused a request");

@@ -5,6 +5,7 @@ mod delivery;
 mod handler;
 mod meters;
 mod refusal;
+mod rejections;
 mod service;
 mod tls;
 

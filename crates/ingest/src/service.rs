@@ -93,9 +93,11 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
         },
     )?;
 
+    let rejections = current.borrow().rejections.clone();
     tokio::select! {
         served = server.run() => served?,
         () = reload(reloader, replace) => {}
+        () = rejections.report(&current) => {}
     }
     let broker = current.borrow().broker.clone();
     broker.close().await;
@@ -135,6 +137,9 @@ fn prepare(
         },
         broker_settings,
         meters,
+        rejections: previous
+            .map(|previous| previous.rejections.clone())
+            .unwrap_or_default(),
     })
 }
 

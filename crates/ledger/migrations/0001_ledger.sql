@@ -22,6 +22,10 @@ create table hookwell.effects (
     -- When a replica last had it configured.
     seen_at timestamptz not null default now(),
     paused_at timestamptz,
+    -- From the config of the replica that started last.
+    impact text not null,
+    alert_after interval not null,
+    breaker_after integer,
     -- Limits shared by all replicas: the breaker, a destination's Retry-After, and the rate's next claim and next send.
     failures integer not null default 0,
     probed_at timestamptz,
@@ -65,6 +69,8 @@ create table hookwell.events (
 );
 create index events_by_object on hookwell.events (object_id) where object_id is not null;
 create index events_with_reason on hookwell.events (unreadable, id) where reason is not null;
+create index events_by_time on hookwell.events (received_at) where not pruned;
+create index events_by_type on hookwell.events (source, type) where not pruned;
 create index events_reconciled on hookwell.events (id) where reconciled;
 
 create table hookwell.bodies (
@@ -101,6 +107,8 @@ create table hookwell.runs (
     -- The event it acts on. Null for a key imported as already done.
     event bigint,
     created_at timestamptz not null default now(),
+    -- When it was created or last replayed.
+    queued_at timestamptz not null default now(),
     -- Set while unfinished: when it was woken, is to be retried, stops waiting, or loses its lease.
     due_at timestamptz,
     last_attempt_at timestamptz,
@@ -144,6 +152,8 @@ create index runs_by_event on hookwell.runs (event);
 -- Defined by `due_at`, not by state, so that a transition's state guard never tempts the planner off the primary key.
 create index runs_unfinished on hookwell.runs (effect, state, due_at) where due_at is not null;
 create index runs_unperformed on hookwell.runs (state, id) where state in ('superseded', 'discarded', 'failed', 'dead_letter');
+create index runs_failed on hookwell.runs (effect) where state in ('failed', 'dead_letter');
+create index runs_delayed on hookwell.runs (effect, queued_at) where state in ('waiting', 'retry_scheduled');
 create index runs_performed on hookwell.runs (effect, object_hash) where performed and object_hash is not null;
 create index runs_awaiting_turn on hookwell.runs (effect, object_hash, version desc, id)
     where state = 'waiting' and after_effect is null;
@@ -196,6 +206,8 @@ create table hookwell.incidents (
     effect integer,
     opened_at timestamptz not null default now(),
     closed_at timestamptz,
+    -- By a person. One that closed without this has recovered.
+    resolved_at timestamptz,
     root_cause text,
     resolution text
 );
@@ -247,6 +259,7 @@ create table hookwell.passes (
     error text
 );
 create index passes_by_subject on hookwell.passes (kind, subject, id);
+create index passes_complete on hookwell.passes (kind, subject, id) where state in ('clean', 'retried') and not dry_run;
 create index passes_unfinished on hookwell.passes (kind, subject, id) where finished_at is null;
 create unique index passes_running on hookwell.passes (kind, subject) where state = 'running';
 
@@ -274,3 +287,55 @@ create table hookwell.findings (
 );
 create unique index findings_open on hookwell.findings (check_name, object_id) where closed_at is null;
 create index findings_open_by_id on hookwell.findings (id) where closed_at is null;
+
+create table hookwell.replays (
+    id bigint generated always as identity primary key,
+    filter text not null,
+    -- running, done or cancelled.
+    state text not null default 'running',
+    matched bigint not null default 0,
+    tried bigint not null default 0,
+    succeeded bigint not null default 0,
+    created_at timestamptz not null default now(),
+    finished_at timestamptz
+);
+create index replays_running on hookwell.replays (id) where finished_at is null;
+
+-- The runs that a replay has yet to see tried, as they were when it counted them.
+create table hookwell.replay_runs (
+    replay bigint not null,
+    started boolean not null default false,
+    run bigint not null,
+    state hookwell.run_state not null,
+    attempt_count integer not null,
+    primary key (replay, started, run)
+);
+
+create table hookwell.audit (
+    id bigint generated always as identity primary key,
+    at timestamptz not null default now(),
+    actor text not null,
+    action text not null,
+    detail text not null,
+    -- Null if the processor stopped before the action ended.
+    outcome text
+);
+
+-- Requests that ingest refused, those of one kind within a second as one row.
+create table hookwell.rejections (
+    id bigint generated always as identity primary key,
+    at timestamptz not null,
+    source text,
+    status smallint not null,
+    cause text not null,
+    peer text,
+    count bigint not null
+);
+
+-- Counts for the overview, so that it never reads the large tables.
+create table hookwell.tallies (
+    minute timestamptz primary key,
+    accepted bigint not null,
+    succeeded bigint not null,
+    failed bigint not null
+);

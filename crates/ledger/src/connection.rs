@@ -71,6 +71,11 @@ impl Ledger {
             .await
     }
 
+    /// Opens a transaction for statements that must stay on their indexes, however stale the statistics are.
+    pub(crate) async fn by_index(&self) -> Result<Connection, Error> {
+        self.open(&format!("{BEGIN}; set local enable_seqscan = off; set local enable_bitmapscan = off; set local jit = off")).await
+    }
+
     async fn open(&self, begin: &str) -> Result<Connection, Error> {
         let connection = self.connect().await?;
         connection.client.start();
@@ -159,6 +164,13 @@ impl Connection {
     pub(crate) async fn script_within(&self, limit: Duration, sql: &str) -> Result<(), Error> {
         self.bounded(limit, self.client.batch_execute(&self.schema.apply(sql)))
             .await
+    }
+
+    /// Takes this schema's lock of that name until the transaction ends, unless another has it.
+    pub(crate) async fn try_lock(&self, name: &str) -> Result<bool, Error> {
+        const SQL: &str =
+            "select pg_try_advisory_xact_lock(hashtextextended($1::text || ' ' || $2::text, 0))";
+        Ok(self.query(SQL, &[&self.schema.quoted(), &name]).await?[0].get(0))
     }
 
     pub(crate) async fn commit(self) -> Result<(), Error> {

@@ -3,10 +3,13 @@
 use crate::connection::{Connection, column};
 use crate::{EffectId, Error, Ledger};
 
-/// An effect as the config names it.
+/// An effect as the config describes it.
 pub struct EffectName<'a> {
     pub name: &'a str,
     pub renamed_from: Option<&'a str>,
+    pub impact: &'a str,
+    pub alert_after: std::time::Duration,
+    pub breaker_after: Option<u32>,
 }
 
 /// An effect as the ledger knows it.
@@ -68,8 +71,10 @@ impl Connection {
             where n.name = any($1)";
         const UPSERT: &str = "
             with effect as (
-                insert into hookwell.effects (first_name, name) values ($1, $2)
-                on conflict (first_name) do update set name = excluded.name, seen_at = now()
+                insert into hookwell.effects (first_name, name, impact, alert_after, breaker_after)
+            values ($1, $2, $4, make_interval(secs => $5), $6)
+                on conflict (first_name) do update set name = excluded.name, seen_at = now(),
+                impact = excluded.impact, alert_after = excluded.alert_after, breaker_after = excluded.breaker_after
                 returning id
             ), named as (
                 insert into hookwell.effect_names select unnest($3::text[]), id from effect on conflict do nothing
@@ -91,7 +96,17 @@ impl Connection {
             }
         };
         let rows = self
-            .query(UPSERT, &[&first_name, &effect.name, &names])
+            .query(
+                UPSERT,
+                &[
+                    &first_name,
+                    &effect.name,
+                    &names,
+                    &effect.impact,
+                    &effect.alert_after.as_secs_f64(),
+                    &effect.breaker_after.map(u32::cast_signed),
+                ],
+            )
             .await?;
         Ok(Registered {
             id: EffectId(rows[0].get(0)),

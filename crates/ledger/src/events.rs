@@ -67,6 +67,7 @@ impl Content {
 pub struct StoredEvent {
     pub id: EventId,
     pub facts: EventFacts,
+    pub received_at: Timestamp,
     /// The body's length. None once it is pruned or erased.
     pub size: Option<u32>,
     /// A large body does not travel with its batch: [`Ledger::content`] reads it.
@@ -77,7 +78,7 @@ pub struct StoredEvent {
 macro_rules! event_columns {
     () => {
         "e.id as event, e.source, e.event_id, e.type, e.object_id, e.account, e.time, e.rank, e.livemode, e.reconciled,
-         e.traceparent, b.headers, octet_length(b.body) as size,
+         e.traceparent, e.received_at, b.headers, octet_length(b.body) as size,
          case when octet_length(b.body) <= 262144 then b.body end as body"
     };
 }
@@ -99,6 +100,7 @@ impl StoredEvent {
                 reconciled: row.get("reconciled"),
                 traceparent: row.get("traceparent"),
             },
+            received_at: row.get("received_at"),
             size: row.get::<_, Option<i32>>("size").map(i32::unsigned_abs),
             content: Content::from_row(row),
         })

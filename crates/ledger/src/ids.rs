@@ -35,6 +35,16 @@ macro_rules! id {
             }
         }
 
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({ "type": "string", "pattern": concat!("^", $prefix, "[0-9]+$") })
+            }
+        }
+
         impl Serialize for $name {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
@@ -56,3 +66,5 @@ id!(RunId, "run_");
 id!(IncidentId, "inc_");
 id!(PassId, "pass_");
 id!(FindingId, "fnd_");
+id!(ReplayId, "rep_");
+id!(MessageId, "msg_");

@@ -25,7 +25,8 @@ pub struct NewEvent {
 }
 
 pub struct Stored {
-    pub duplicates: usize,
+    /// The indexes of the events that were not duplicates.
+    pub new: Vec<usize>,
     pub woken: Vec<Woken>,
 }
 
@@ -86,10 +87,13 @@ impl Ledger {
         });
         let db = self.begin().await?;
         let mut inserted = db.event_insert(events, &keys, considered).await?;
-        let (mut new, mut duplicates) = (Vec::new(), Vec::new());
-        for (event, key) in events.iter().zip(&keys) {
+        let (mut new, mut indexes, mut duplicates) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, (event, key)) in events.iter().zip(&keys).enumerate() {
             match inserted.remove(key) {
-                Some(id) => new.push((id, event)),
+                Some(id) => {
+                    new.push((id, event));
+                    indexes.push(index);
+                }
                 None => duplicates.push((key, event)),
             }
         }
@@ -107,7 +111,7 @@ impl Ledger {
             self.saw_row(id.0);
         }
         Ok(Stored {
-            duplicates: duplicates.len(),
+            new: indexes,
             woken,
         })
     }
@@ -212,7 +216,7 @@ impl Connection {
             .collect();
         for source in unreadable {
             self.incident_open(
-                "unreadable_events",
+                crate::browse::IncidentKind::UNREADABLE,
                 source,
                 "a delivery could not be parsed or identified",
                 None,

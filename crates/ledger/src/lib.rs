@@ -5,16 +5,19 @@
 pub mod browse;
 mod connection;
 mod effects;
+mod erase;
 mod error;
 mod events;
 mod gate;
 mod ids;
 mod incidents;
 mod intake;
+mod journal;
 mod keys;
 mod migrate;
 mod param;
 mod pool;
+pub mod prune;
 mod quarantine;
 pub mod reconcile;
 mod reroute;
@@ -26,11 +29,16 @@ mod version;
 
 pub use connection::Ledger;
 pub use effects::{EffectName, Registered};
+pub use erase::{Erase, Erased};
 pub use error::Error;
 pub use events::{Content, EventFacts, StoredEvent};
 pub use gate::{Closed, Limits};
-pub use ids::{EffectId, EventId, FindingId, IncidentId, InvalidId, PassId, RunId};
+pub use ids::{
+    EffectId, EventId, FindingId, IncidentId, InvalidId, MessageId, PassId, ReplayId, RunId,
+};
+pub use incidents::{Alert, Resolution, Resolved, Route};
 pub use intake::{NewEvent, Stored};
+pub use journal::AuditEntry;
 pub use keys::{Hash, RunKey};
 pub use param::Param;
 pub use pool::Pool;

@@ -1,7 +1,10 @@
 //! Keeps messages that could not be decoded or stored.
 
+use jiff::Timestamp;
+
+use crate::browse::IncidentKind;
 use crate::text::storable;
-use crate::{Error, Hash, Ledger};
+use crate::{Error, Hash, Ledger, MessageId};
 
 impl Ledger {
     pub async fn quarantine(&self, message: &[u8], cause: &str) -> Result<(), Error> {
@@ -19,12 +22,41 @@ impl Ledger {
         )
         .await?;
         db.incident_open(
-            "quarantine",
+            IncidentKind::QUARANTINE,
             "messages",
             "a message could not be decoded or stored",
             None,
         )
         .await?;
         db.commit().await
+    }
+
+    /// A message's bytes, and when it was last quarantined.
+    pub async fn quarantine_read(
+        &self,
+        id: MessageId,
+    ) -> Result<Option<(Vec<u8>, Timestamp)>, Error> {
+        const SQL: &str = "select message, quarantined_at from hookwell.quarantine where id = $1";
+        Ok(self
+            .connect()
+            .await?
+            .query(SQL, &[&id.0])
+            .await?
+            .first()
+            .map(|row| (row.get(0), row.get(1))))
+    }
+
+    /// Forgets a message that the broker has again, unless it is already back.
+    pub async fn quarantine_release(
+        &self,
+        id: MessageId,
+        quarantined_at: Timestamp,
+    ) -> Result<(), Error> {
+        const SQL: &str = "delete from hookwell.quarantine where id = $1 and quarantined_at = $2";
+        self.connect()
+            .await?
+            .execute(SQL, &[&id.0, &quarantined_at])
+            .await
+            .map(drop)
     }
 }

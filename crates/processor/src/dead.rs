@@ -25,7 +25,8 @@ pub(crate) async fn run(cx: Arc<Context>, mut inbox: Subscription, shutdown: Can
 
 async fn rescue(cx: &Context, message: &Message) {
     // The ledger already holds a wake's run: as dead, or as unfinished and so the sweep's.
-    if message.kind() == Some(Kind::Wake) && message.wake().is_ok() {
+    let wake = message.kind() == Some(Kind::Wake) && message.wake().is_ok();
+    if wake || message.kind() == Some(Kind::Rejections) {
         return;
     }
     match tokio::task::block_in_place(|| intake::decode(message)) {

@@ -15,6 +15,8 @@ pub enum Error {
     Effect { effect: String, cause: String },
     #[error("source `{name}`: {cause}")]
     Source { name: String, cause: String },
+    #[error("alert `{name}`: {cause}")]
+    Alert { name: String, cause: String },
     #[error("with the new `broker` settings, {0}")]
     NewBroker(#[from] hookwell_broker::PublishError),
     #[error("the admin port: {0}")]

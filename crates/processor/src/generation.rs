@@ -16,7 +16,7 @@ use crate::meters::Meters;
 use crate::outage::{persist, persist_unless_final};
 use crate::readiness::{Probe, Readiness};
 use crate::route::Router;
-use crate::{Error, dead, intake, reconcile, upkeep, worker};
+use crate::{Error, dead, intake, reconcile, rejections, upkeep, worker};
 
 /// A config whose secrets have been read. Nothing is connected yet.
 pub(crate) struct Checked {
@@ -25,6 +25,7 @@ pub(crate) struct Checked {
     pub broker: Settings,
     tokens: Tokens,
     actions: Vec<Action>,
+    alerts: upkeep::Alerts,
     plans: Vec<reconcile::Plan>,
 }
 
@@ -59,6 +60,7 @@ impl Checked {
                 .map(action)
                 .collect::<Result<_, _>>()?,
             plans: reconcile::plans(config, &apis)?,
+            alerts: upkeep::Alerts::new(config)?,
             config: config.clone(),
             ledger,
         })
@@ -73,6 +75,7 @@ impl Checked {
             tokens,
             actions,
             plans,
+            alerts,
         } = self;
         let effects = Effect::all(&config, &prepare(&ledger, &config).await?, actions);
         let queues = effects
@@ -92,6 +95,8 @@ impl Checked {
             router: Router::new(config.sources.clone(), effects),
             subjects: plans.iter().map(|plan| plan.subject.clone()).collect(),
             release: config.processor.release.clone(),
+            alerts,
+            retention: config.retention.clone(),
             meters,
         });
         Ok(Generation { cx, tokens, plans })
@@ -136,6 +141,11 @@ impl Generation {
             while let Some(ended) = tasks.join_next().await {
                 ended?;
             }
+            let _ = tokio::time::timeout(
+                std::time::Duration::from_secs(1),
+                cx.meters.tallies.flush(&cx.ledger),
+            )
+            .await;
             cx.broker.close().await;
             Ok(())
         };
@@ -175,6 +185,9 @@ async fn prepare(
         .map(|(name, effect)| EffectName {
             name,
             renamed_from: effect.renamed_from.as_deref(),
+            impact: effect.impact.as_str(),
+            alert_after: effect.alert_after,
+            breaker_after: effect.breaker.map(|breaker| breaker.after),
         })
         .collect();
     persist_unless_final("register the effects", || {
@@ -197,6 +210,11 @@ fn consume(
     tasks.spawn(intake::run(
         cx.clone(),
         subscribe(Queue::Events, intake::PREFETCH)?,
+        shutdown.clone(),
+    ));
+    tasks.spawn(rejections::run(
+        cx.clone(),
+        subscribe(Queue::Rejections, rejections::PREFETCH)?,
         shutdown.clone(),
     ));
     for queue in [Queue::Dead, Queue::Unrouted] {

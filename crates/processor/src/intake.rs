@@ -34,10 +34,12 @@ pub(crate) async fn run(cx: Arc<Context>, mut inbox: Subscription, shutdown: Can
     {
         let mut messages = messages.into_iter().peekable();
         while messages.peek().is_some() {
+            let started = std::time::Instant::now();
             let batch = tokio::task::block_in_place(|| fill(&cx, &mut messages));
             let Some(woken) = shutdown.run_until_cancelled(store(&cx, &batch)).await else {
                 break;
             };
+            cx.meters.consumed(batch.messages.len(), started.elapsed());
             // The next batch is stored while this one's confirms are awaited. Prefetch bounds how many are.
             let (cx, messages) = (cx.clone(), batch.messages);
             acks.spawn(async move {
@@ -101,8 +103,7 @@ async fn store_events(
         cx.ledger.store(events, cx.router.considered())
     })
     .await?;
-    cx.meters
-        .stored(events.len() - stored.duplicates, stored.duplicates);
+    cx.meters.stored(events, &stored.new);
     stored.woken.sort_unstable_by_key(|woken| woken.run);
     Ok(stored.woken)
 }
@@ -168,7 +169,7 @@ fn new_event(delivery: &Delivery, body: &Bytes, event: Event, redelivered: bool)
 }
 
 /// Postgres's range starts later than jiff's, and a time before the year 1 is nonsense anyway.
-fn storable_time(micros: i64) -> Option<Timestamp> {
+pub(crate) fn storable_time(micros: i64) -> Option<Timestamp> {
     Timestamp::from_microsecond(micros)
         .ok()
         .filter(|time| time.as_second() >= -62_135_596_800)

@@ -26,10 +26,12 @@ mod processor;
 mod provider_api;
 mod readiness;
 mod reconcile;
+mod rejections;
 mod reroute;
 mod retry;
 mod route;
 mod service;
+mod tallies;
 mod upkeep;
 mod worker;
 

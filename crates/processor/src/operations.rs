@@ -92,8 +92,18 @@ impl hookwell_admin::Processor for Context {
         async move { self.wake_or_leave(&runs).await }.boxed()
     }
 
-    fn reconciles(&self, subject: &Subject) -> bool {
-        self.subjects.contains(subject)
+    fn requeue(&self, message: Vec<u8>) -> BoxFuture<'_, Result<(), OperationError>> {
+        let published = self.broker.publish_encoded(message.into());
+        async {
+            published
+                .await
+                .map_err(|error| OperationError::Broker(error.to_string()))
+        }
+        .boxed()
+    }
+
+    fn subjects(&self) -> &[Subject] {
+        &self.subjects
     }
 
     fn backfill<'a>(

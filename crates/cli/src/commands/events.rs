@@ -21,7 +21,10 @@ pub struct Args {
 }
 
 #[derive(clap::Args, Serialize)]
-struct EventFilter {
+pub struct EventFilter {
+    /// Only events with this event id, object id or business key
+    #[arg(value_name = "ID_OR_KEY")]
+    q: Option<String>,
     /// Only this source's events
     #[arg(long)]
     source: Option<String>,
@@ -53,6 +56,7 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         "RECEIVED",
         "SOURCE",
         "TYPE",
+        "OBJECT",
         "EVENT ID",
         "DELIVERIES",
         "STATE",
@@ -63,6 +67,7 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
             output::time(event.received_at),
             event.source,
             shorten(&cell(event.r#type)),
+            shorten(&cell(event.object_id)),
             shorten(&cell(event.event_id)),
             event.deliveries.to_string(),
             event.state,

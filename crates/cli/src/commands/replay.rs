@@ -1,9 +1,12 @@
 //! `hookwell replay`: count the matching runs, ask, then run them again.
 
-use serde::Serialize;
+use std::cell::Cell;
+use std::time::Duration;
 
-use crate::admin::Admin;
-use crate::change::{self, Change, runs};
+use serde::{Deserialize, Serialize};
+
+use crate::admin::{self, Admin};
+use crate::change::{Change, runs};
 use crate::error::Error;
 use crate::filters::RunFilter;
 use crate::output;
@@ -18,6 +21,30 @@ pub struct Args {
     filter: RunFilter,
     #[command(flatten)]
     change: Change,
+    /// Show progress until every run has been tried
+    #[arg(long)]
+    wait: bool,
+    /// Cancel this replay instead, such as rep_4
+    #[arg(long, value_name = "ID", value_parser = crate::filters::id, conflicts_with_all = ["RunFilter", "wait", "dry_run"])]
+    cancel: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Progress {
+    id: String,
+    state: String,
+    matched: u64,
+    tried: u64,
+    succeeded: u64,
+}
+
+impl Progress {
+    fn summary(&self) -> String {
+        format!(
+            "{} {}: tried {} of {}, {} succeeded",
+            self.id, self.state, self.tried, self.matched, self.succeeded
+        )
+    }
 }
 
 #[derive(Serialize)]
@@ -27,10 +54,30 @@ struct Replay<'a> {
     dry_run: bool,
 }
 
-pub async fn run(project: &Project, Args { filter, change }: Args) -> Result<(), Error> {
+pub async fn run(
+    project: &Project,
+    Args {
+        filter,
+        change,
+        wait,
+        cancel,
+    }: Args,
+) -> Result<(), Error> {
     let (api, filter) = (Admin::find(project)?, &filter);
+    if let Some(id) = cancel {
+        let answer = admin::call(api.post(&format!("replays/{id}/cancel"))).await?;
+        let progress: Progress = admin::decode(&answer)?;
+        return if change.json {
+            output::json(&answer)
+        } else {
+            output::line(progress.summary())
+        };
+    }
+    let started = Cell::new(None);
     let replay = async |dry_run| {
-        change::matched(api.post("replays").json(&Replay { filter, dry_run })).await
+        let answer = admin::call(api.post("replays").json(&Replay { filter, dry_run })).await?;
+        started.set(answer["id"].as_str().map(str::to_owned));
+        admin::decode(&answer["matched"])
     };
     let repeats = filter.state.as_deref() == Some("processed");
     if repeats {
@@ -47,5 +94,31 @@ pub async fn run(project: &Project, Args { filter, change }: Args) -> Result<(),
         _ if change.dry_run => format!("Would replay {}.", runs(matched)),
         _ => format!("Replayed {}.", runs(matched)),
     };
-    change.report(matched, sentence)
+    change.report(matched, sentence)?;
+    match started.take().filter(|_| matched > 0) {
+        Some(id) if wait => follow(&api, &id).await?,
+        Some(id) => output::note(format!(
+            "`hookwell replay --cancel {id}` takes back what has not been tried yet."
+        )),
+        None => {}
+    }
+    Ok(())
+}
+
+async fn follow(api: &Admin, id: &str) -> Result<(), Error> {
+    loop {
+        let progress: Progress =
+            admin::decode(&admin::call(api.get(&format!("replays/{id}"))).await?)?;
+        if progress.state != "running" {
+            output::progress("");
+            output::note(progress.summary());
+            return Ok(());
+        }
+        output::progress(&format!(
+            "{} {}",
+            output::bar(progress.tried as f64 / progress.matched as f64),
+            progress.summary()
+        ));
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
 }

@@ -1,22 +1,26 @@
 //! Events, with the state that their runs give them.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::de::IntoDeserializer;
 use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Deserializer, Serialize};
 use tokio_postgres::Row;
 
 use super::{Conditions, Page, RunDetail, Window};
-use crate::connection::column;
-use crate::{Error, EventId, Hash, Ledger, RunState};
+use crate::connection::{Connection, column};
+use crate::{Error, EventId, Hash, Ledger, RunId, RunKey, RunState};
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EventFilter {
     pub source: Option<String>,
     #[serde(rename = "type")]
     pub kind: Option<String>,
+    #[schemars(with = "Option<String>")]
     pub state: Option<EventState>,
+    /// An event id, an object id, a business key, or an id of Hookwell's for an event or a run.
+    pub q: Option<String>,
     pub event_id: Option<String>,
     pub object_id: Option<String>,
     /// Of receipt.
@@ -47,7 +51,7 @@ impl<'de> Deserialize<'de> for EventState {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct EventView {
     pub id: EventId,
     pub source: String,
@@ -60,28 +64,37 @@ pub struct EventView {
     /// Requests from the provider. Reconciliation is not one.
     pub deliveries: i64,
     pub reason: Option<String>,
+    /// Of the effects that it points to, worst first.
+    pub effects: Vec<String>,
+    /// The last error of its worst run, unless that has succeeded since.
+    pub error: Option<String>,
     pub received_at: Timestamp,
     pub time: Option<Timestamp>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct EventDetail {
     #[serde(flatten)]
     pub event: EventView,
+    /// When the first 100 deliveries after the first were received.
+    pub redelivered_at: Vec<Timestamp>,
     pub runs: Vec<RunDetail>,
 }
 
 const SELECT: &str = "
     select e.id, e.source, e.type, s.state, e.event_id, e.object_id, e.reconciled, e.reason, e.received_at, e.time,
+        s.effects, s.error,
            (not e.reconciled)::int + (select count(*) from hookwell.redeliveries where event = e.id) as deliveries
     from hookwell.events e, lateral (
         select case when e.unreadable then 'failed'
                     when max(r.state) is null then 'ignored'
                     when e.reconciled and max(r.state) <= 'superseded' then 'reconciled'
-                    else max(r.state)::text end as state
-        from (select state from hookwell.runs where event = e.id
+                    else max(r.state)::text end as state,
+            array_agg((select name from hookwell.effects where id = r.effect) order by r.state desc) as effects,
+            (array_agg(r.last_error order by r.state desc) filter (where r.state > 'discarded'))[1] as error
+        from (select state, effect, last_error from hookwell.runs where event = e.id
               union all
-              select r.state from hookwell.run_links l join hookwell.runs r on r.id = l.run where l.event = e.id) r
+              select r.state, r.effect, r.last_error from hookwell.run_links l join hookwell.runs r on r.id = l.run where l.event = e.id) r
     ) s";
 
 /// Rare states are found from their runs' partial indexes, not by working out the state of every event.
@@ -148,8 +161,40 @@ fn event_view(row: &Row) -> EventView {
         },
         deliveries: row.get("deliveries"),
         reason: row.get("reason"),
+        effects: row.get::<_, Option<_>>("effects").unwrap_or_default(),
+        error: row.get("error"),
         received_at: row.get("received_at"),
         time: row.get("time"),
+    }
+}
+
+impl Connection {
+    /// The events that a person may mean by `text`.
+    async fn events_find(&self, text: &str, window: Window) -> Result<Vec<i64>, Error> {
+        const SQL: &str = "
+            with r as (
+                select id, event from hookwell.runs
+                where id = $4 or (effect = any(array(select id from hookwell.effects)) and key_hash = any($2))
+            )
+            select id from (
+                select id from hookwell.events where key = any($2) or object_id = $1 or id = $3
+                union select event from r
+                union select l.event from r join hookwell.run_links l on l.run = r.id
+            ) found where id < $5 order by id desc limit 10000";
+        // The key of a run that is once per event is also that event's.
+        let hashes = RunKey::candidates(text, &self.source_names().await?);
+        let (event, run) = (
+            text.parse().ok().map(|id: EventId| id.0),
+            text.parse().ok().map(|id: RunId| id.0),
+        );
+        let before = window.cursor.unwrap_or(i64::MAX);
+        let rows = self
+            .search(
+                SQL,
+                &[&text, &column(&hashes, Hash::bytes), &event, &run, &before],
+            )
+            .await?;
+        Ok(column(&rows, |row| row.get(0)))
     }
 }
 
@@ -163,7 +208,17 @@ impl Ledger {
         let mut conditions = Conditions::default();
         conditions.require("not e.pruned");
         conditions.bind("e.source = ?", filter.source.clone());
-        conditions.bind("e.type = ?", filter.kind.clone());
+        if let Some(kind) = &filter.kind {
+            // The index on types starts with the source.
+            conditions.bind("e.source = any(?)", Some(db.source_names().await?));
+            conditions.bind("e.type = ?", Some(kind.clone()));
+        }
+        if let Some(text) = &filter.q {
+            conditions.bind(
+                "e.id = any(?)",
+                Some(db.events_find(text.trim(), window).await?),
+            );
+        }
         conditions.bind("e.object_id = ?", filter.object_id.clone());
         conditions.bind("e.received_at >= ?", filter.since);
         conditions.bind("e.received_at < ?", filter.until);
@@ -192,7 +247,14 @@ impl Ledger {
             .first()
             .map(event_view);
         let runs = db.runs_of(id).await?;
+        let again =
+            "select received_at from hookwell.redeliveries where event = $1 order by 1 limit 100";
+        let redelivered_at = column(&db.query(again, &[&id.0]).await?, |row| row.get(0));
         db.commit().await?;
-        Ok(event.map(|event| EventDetail { event, runs }))
+        Ok(event.map(|event| EventDetail {
+            event,
+            redelivered_at,
+            runs,
+        }))
     }
 }

@@ -1,16 +1,23 @@
 //! What people look up. The views here are the admin API's JSON.
 
 mod events;
+mod incidents;
+mod logs;
 mod reconciliation;
 mod runs;
+pub(crate) mod status;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
 pub use events::{EventDetail, EventFilter, EventState, EventView};
+pub use incidents::{IncidentFilter, IncidentKind, IncidentView};
+pub use logs::{AuditView, MessageView, RejectionFilter, RejectionView, ReplayView};
 pub use reconciliation::{FindingFilter, FindingView, PassFilter, PassView};
 pub use runs::{AttemptView, RunDetail, RunFilter, RunView};
+pub use status::{COUNT_LIMIT, EffectView, Reconciled, Status, Tally};
 
 use crate::Error;
 use crate::connection::Connection;
@@ -23,14 +30,14 @@ pub struct Window {
     pub limit: u16,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Page<T> {
     pub data: Vec<T>,
     pub next: Option<String>,
 }
 
 /// Which findings or incidents to list.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Openness {
     #[default]
@@ -119,7 +126,7 @@ impl Conditions {
 
 impl Connection {
     /// Keys are found by their hashes, which include the source.
-    async fn source_names(&self) -> Result<Vec<String>, Error> {
+    pub(crate) async fn source_names(&self) -> Result<Vec<String>, Error> {
         const SQL: &str = "select name from hookwell.sources union select source from hookwell.catch_ups where effect is null";
         Ok(self
             .query(SQL, &[])

@@ -1,6 +1,7 @@
 //! Passes and findings.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_postgres::Row;
@@ -9,14 +10,14 @@ use super::{Conditions, Openness, Page, Window};
 use crate::reconcile::FindingKind;
 use crate::{Error, FindingId, Ledger, PassId};
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PassFilter {
     pub source: Option<String>,
     pub check: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct PassView {
     pub id: PassId,
     pub source: Option<String>,
@@ -37,7 +38,7 @@ pub struct PassView {
     pub finished_at: Option<Timestamp>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FindingFilter {
     pub check: Option<String>,
@@ -47,7 +48,7 @@ pub struct FindingFilter {
     pub state: Openness,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct FindingView {
     pub id: FindingId,
     pub check: String,

@@ -1,6 +1,7 @@
 //! Runs and their attempts.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 
@@ -8,7 +9,7 @@ use super::{Conditions, Page, Window};
 use crate::connection::{Connection, column};
 use crate::{Error, EventId, IncidentId, Ledger, RunId, RunKey, RunState};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RunFilter {
     pub effect: Option<String>,
@@ -22,7 +23,7 @@ pub struct RunFilter {
     pub until: Option<Timestamp>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct RunView {
     pub id: RunId,
     pub effect: String,
@@ -34,13 +35,17 @@ pub struct RunView {
     pub release: Option<String>,
     pub completed_at: Option<Timestamp>,
     pub event: Option<EventId>,
+    pub event_type: Option<String>,
+    pub object_id: Option<String>,
+    /// Why it was discarded, or that it was imported.
+    pub note: Option<String>,
     pub incident: Option<IncidentId>,
     pub superseded_by: Option<RunId>,
     pub tied: bool,
     pub created_at: Timestamp,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct RunDetail {
     #[serde(flatten)]
     pub run: RunView,
@@ -48,7 +53,7 @@ pub struct RunDetail {
     pub attempts: Vec<AttemptView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct AttemptView {
     pub number: i32,
     pub outcome: String,
@@ -64,7 +69,8 @@ pub struct AttemptView {
 const SELECT: &str = "
     select r.id, (select name from hookwell.effects where id = r.effect) as effect, r.key, r.state::text, r.attempt_count,
            r.last_error, case when r.state = 'retry_scheduled' then r.due_at end as next_attempt_at, r.release,
-           r.completed_at, r.event, r.incident, r.superseded_by, r.tied, r.created_at
+           r.completed_at, r.event, r.incident, r.superseded_by, r.tied, r.created_at, r.note,
+        (select type from hookwell.events where id = r.event), (select object_id from hookwell.events where id = r.event)
     from hookwell.runs r";
 
 impl RunFilter {
@@ -72,10 +78,19 @@ impl RunFilter {
     pub(crate) async fn conditions(&self, db: &Connection) -> Result<Conditions, Error> {
         let mut conditions = Conditions::default();
         conditions.require("not r.pruned");
-        conditions.bind(
-            "r.effect = (select effect from hookwell.effect_names where name = ?)",
-            self.effect.clone(),
-        );
+        if let Some(name) = &self.effect {
+            // Looked up first, so that the planner can tell a rare effect from a common one.
+            let found = db
+                .query(
+                    "select effect from hookwell.effect_names where name = $1",
+                    &[name],
+                )
+                .await?;
+            conditions.bind(
+                "r.effect = ?",
+                Some(found.first().map_or(0, |row| row.get::<_, i32>(0))),
+            );
+        }
         conditions.bind("r.state = ?", self.state);
         if self.state.is_some_and(RunState::is_unfinished) {
             conditions.require(
@@ -90,7 +105,9 @@ impl RunFilter {
             );
         }
         conditions.bind("r.id = ?", self.run.map(|run| run.0));
-        conditions.bind("r.incident = ?", self.incident.map(|incident| incident.0));
+        if let Some(incident) = self.incident {
+            db.incident_runs(incident, &mut conditions).await?;
+        }
         conditions.bind("r.release = ?", self.release.clone());
         conditions.bind("coalesce(r.last_attempt_at, r.created_at) >= ?", self.since);
         conditions.bind("coalesce(r.last_attempt_at, r.created_at) < ?", self.until);
@@ -113,6 +130,9 @@ fn run_view(row: &Row) -> RunView {
         incident: row.get::<_, Option<i64>>("incident").map(IncidentId),
         superseded_by: row.get::<_, Option<i64>>("superseded_by").map(RunId),
         tied: row.get("tied"),
+        event_type: row.get("type"),
+        object_id: row.get("object_id"),
+        note: row.get("note"),
         created_at: row.get("created_at"),
     }
 }

@@ -9,7 +9,7 @@ use tokio_postgres::types::ToSql;
 use super::woken;
 use crate::connection::{Connection, column};
 use crate::text::storable;
-use crate::{EffectId, Error, Ledger, RunId, Woken};
+use crate::{EffectId, Error, Ledger, RunId, RunState, Woken};
 
 /// Why something failed.
 #[derive(Clone, Debug)]
@@ -71,6 +71,18 @@ pub enum Verdict {
     Retry(Duration),
     Failed,
     DeadLetter,
+}
+
+impl Verdict {
+    /// None if the run goes on.
+    pub fn final_state(self) -> Option<RunState> {
+        match self {
+            Self::Processed => Some(RunState::Processed),
+            Self::Retry(_) => None,
+            Self::Failed => Some(RunState::Failed),
+            Self::DeadLetter => Some(RunState::DeadLetter),
+        }
+    }
 }
 
 /// The transitions that took hold. A run in neither had been taken over.

@@ -1,9 +1,10 @@
-//! An operator's replays.
+//! An operator's replays. Each takes the runs that matched when it began, and lets them in a few at a time.
 
 use super::woken;
 use crate::browse::{Conditions, RunFilter};
-use crate::connection::Connection;
-use crate::{Error, Ledger, RunId, RunState, Woken};
+use crate::connection::{Connection, column};
+use crate::text::storable;
+use crate::{Error, Ledger, ReplayId, RunState, Woken};
 
 /// Which runs a replay takes, and so what it does to them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,25 +17,68 @@ pub enum Replay {
     Repeat,
 }
 
-const RUN_REVIVE: &str = "
-    update hookwell.runs
-    set state = 'received', budget_from = attempt_count, wake = wake + 1, due_at = clock_timestamp(), completed_at = null
-    where id = any($1) and state in ('failed', 'dead_letter')
-    returning id, effect, wake, clock_timestamp()";
+/// How many of a replay's runs are queued at once, so that new events do not wait behind all of them.
+const WINDOW: i64 = 1000;
 
-const RUN_RETRY_NOW: &str = "
-    update hookwell.runs set wake = wake + 1, due_at = clock_timestamp()
-    where id = any($1) and state = 'retry_scheduled'
-    returning id, effect, wake, clock_timestamp()";
+/// Whether run `r` is as its row `q` in the replay remembers it.
+macro_rules! unchanged {
+    () => {
+        "q.replay = $1 and r.id = q.run and r.attempt_count = q.attempt_count"
+    };
+}
 
-const RUN_REPEAT: &str = "
-    update hookwell.runs
-    set state = 'received', generation = generation + 1, budget_from = attempt_count, wake = wake + 1,
-        due_at = clock_timestamp(), completed_at = null
-    where id = any($1) and state = 'processed'
-    returning id, effect, wake, clock_timestamp()";
+macro_rules! run_replay {
+    ($states:literal, $set:literal) => {
+        concat!(
+            "update hookwell.runs r set wake = wake + 1, due_at = clock_timestamp()", $set,
+            " from hookwell.replay_runs q where q.started and q.run = any($2) and r.id = any($2) and ", unchanged!(),
+            " and r.state = q.state and r.state in ", $states,
+            " returning r.id, r.effect, r.wake, clock_timestamp()"
+        )
+    };
+}
 
-const BATCH: i64 = 1000;
+const RUN_REVIVE: &str = run_replay!(
+    "('failed', 'dead_letter')",
+    ", state = 'received', budget_from = r.attempt_count, queued_at = now(), completed_at = null"
+);
+const RUN_RETRY_NOW: &str = run_replay!("('retry_scheduled')", "");
+const RUN_REPEAT: &str = run_replay!(
+    "('processed')",
+    ", state = 'received', generation = generation + 1, budget_from = r.attempt_count, queued_at = now(), completed_at = null"
+);
+
+/// Takes back the replay of runs that have had no attempt yet.
+const RUN_RESTORE: &str = concat!(
+    "update hookwell.runs r set state = q.state, generation = generation - (q.state = 'processed')::int,
+        due_at = null, completed_at = coalesce(last_attempt_at, created_at)
+    from hookwell.replay_runs q where q.started and ",
+    unchanged!(),
+    " and r.state in ('received', 'waiting') and q.state <> 'retry_scheduled'"
+);
+
+const REPLAY_COUNT_TRIED: &str = concat!(
+    "with tried as (
+        delete from hookwell.replay_runs q where replay = $1 and started and not exists (
+            select from hookwell.runs r where r.id = q.run and (r.state = 'processing' or (",
+    unchanged!(),
+    " and r.state in ('received', 'retry_scheduled'))) offset 0)
+        returning coalesce((select state <= 'superseded' from hookwell.runs where id = q.run), true) as done
+    )
+    update hookwell.replays set tried = tried + (select count(*) from tried),
+        succeeded = succeeded + (select count(*) from tried where done)
+    where id = $1"
+);
+
+const REPLAY_LET_IN: &str = "
+    update hookwell.replay_runs set started = true where replay = $1 and not started and run = any(array(
+        select run from hookwell.replay_runs where replay = $1 and not started order by run
+        limit greatest($2 - (select count(*) from hookwell.replay_runs where replay = $1 and started), 0)))
+    returning run";
+
+const REPLAY_END: &str = "
+    update hookwell.replays set state = $2, finished_at = now()
+    where id = $1 and not exists (select from hookwell.replay_runs where replay = $1)";
 
 impl Replay {
     /// None if runs in that state cannot be replayed.
@@ -59,14 +103,6 @@ impl Replay {
         }
         Ok(conditions)
     }
-
-    fn statement(self) -> &'static str {
-        match self {
-            Self::Revive => RUN_REVIVE,
-            Self::RetryNow => RUN_RETRY_NOW,
-            Self::Repeat => RUN_REPEAT,
-        }
-    }
 }
 
 impl Ledger {
@@ -80,35 +116,92 @@ impl Ledger {
         Ok(rows[0].get::<_, i64>(0).unsigned_abs())
     }
 
-    /// Replays the next batch of matching runs, oldest first, and moves `after` past it. None when no run is left.
-    pub async fn replay_batch(
+    /// Notes the runs that match now, and lets the first in. `described` is the filter, for people.
+    pub async fn replay_begin(
         &self,
         replay: Replay,
         filter: &RunFilter,
-        after: &mut RunId,
-    ) -> Result<Option<Vec<Woken>>, Error> {
-        let db = self.connect().await?;
-        let mut conditions = replay.conditions(&db, filter).await?;
-        conditions.bind("r.id > ?", Some(after.0));
-        let rows = conditions
-            .search(
-                &db,
-                "select r.id from hookwell.runs r",
-                &format!("order by r.id limit {BATCH}"),
+        described: &str,
+    ) -> Result<(ReplayId, Vec<Woken>), Error> {
+        let db = self.begin().await?;
+        let rows = db
+            .query(
+                "insert into hookwell.replays (filter) values ($1) returning id",
+                &[&storable(described)],
             )
             .await?;
-        let ids: Vec<i64> = rows.iter().map(|row| row.get(0)).collect();
-        let Some(last) = ids.last() else {
-            return Ok(None);
-        };
-        let mut replayed: Vec<_> = db
-            .query(replay.statement(), &[&ids])
+        let id: i64 = rows[0].get(0);
+        let note = format!(
+            "with noted as (insert into hookwell.replay_runs (replay, run, state, attempt_count)
+                select {id}, r.id, r.state, r.attempt_count from hookwell.runs r"
+        );
+        let count = format!(
+            "returning 1) update hookwell.replays set matched = (select count(*) from noted) where id = {id}"
+        );
+        replay
+            .conditions(&db, filter)
             .await?
-            .iter()
-            .map(woken)
-            .collect();
+            .search(&db, &note, &count)
+            .await?;
+        let woken = db.replay_advance(id).await?;
+        db.commit().await.map(|()| (ReplayId(id), woken))
+    }
+
+    /// Moves on each running replay that no other replica is moving.
+    pub async fn replays_advance(&self) -> Result<Vec<Woken>, Error> {
+        const RUNNING: &str = "select id from hookwell.replays where finished_at is null";
+        let mut woken = Vec::new();
+        let running = self.connect().await?.query(RUNNING, &[]).await?;
+        for id in column(&running, |row| row.get::<_, i64>(0)) {
+            let db = self.begin().await?;
+            let lock = "select from hookwell.replays where id = $1 and finished_at is null for update skip locked";
+            if db.execute(lock, &[&id]).await? > 0 {
+                woken.extend(db.replay_advance(id).await?);
+            }
+            db.commit().await?;
+        }
+        Ok(woken)
+    }
+
+    /// Runs that have not been attempted go back to the state that they had.
+    pub async fn replay_cancel(&self, ReplayId(id): ReplayId) -> Result<(), Error> {
+        let db = self.begin().await?;
+        if db
+            .execute(
+                "select from hookwell.replays where id = $1 and finished_at is null for update",
+                &[&id],
+            )
+            .await?
+            > 0
+        {
+            db.search(REPLAY_COUNT_TRIED, &[&id]).await?;
+            db.search(RUN_RESTORE, &[&id]).await?;
+            db.search("delete from hookwell.replay_runs where replay = $1", &[&id])
+                .await?;
+            db.search(REPLAY_END, &[&id, &"cancelled"]).await?;
+        }
+        db.commit().await
+    }
+}
+
+impl Connection {
+    /// Planned afresh each time, since `replay_runs` is either empty or large.
+    async fn replay_advance(&self, id: i64) -> Result<Vec<Woken>, Error> {
+        self.search(REPLAY_COUNT_TRIED, &[&id]).await?;
+        let runs: Vec<i64> = column(&self.search(REPLAY_LET_IN, &[&id, &WINDOW]).await?, |row| {
+            row.get(0)
+        });
+        let mut replayed = Vec::new();
+        for statement in [RUN_REVIVE, RUN_RETRY_NOW, RUN_REPEAT] {
+            replayed.extend(
+                self.search(statement, &[&id, &runs])
+                    .await?
+                    .iter()
+                    .map(woken),
+            );
+        }
+        self.search(REPLAY_END, &[&id, &"done"]).await?;
         replayed.sort_unstable_by_key(|woken| woken.run);
-        *after = RunId(*last);
-        Ok(Some(replayed))
+        Ok(replayed)
     }
 }

@@ -1,6 +1,10 @@
 //! Chores that every replica does, in bounded batches. Row locks and guards keep replicas out of each other's way.
 
+mod alerts;
+mod prune;
 mod sweep;
+
+pub(crate) use alerts::Alerts;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,26 +31,39 @@ type Chore = fn(Arc<Context>) -> BoxFuture<'static, Result<(), ChoreError>>;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(3);
 
 pub(crate) fn start(cx: &Arc<Context>, tasks: &mut JoinSet<()>, shutdown: &CancellationToken) {
+    let second = Duration::from_secs(1);
     let chores: [(_, _, Chore); _] = [
-        ("sweep", 1, |cx| sweep::sweep(cx).boxed()),
-        ("held runs", 2, |cx| sweep::reexamine_held(cx).boxed()),
-        ("catch up", 1, |cx| crate::reroute::catch_up(cx).boxed()),
-        ("heartbeat", 5, |cx| heartbeat(cx).boxed()),
+        ("sweep", second, |cx| sweep::sweep(cx).boxed()),
+        ("held runs", 2 * second, |cx| {
+            sweep::reexamine_held(cx).boxed()
+        }),
+        ("catch up", second, |cx| {
+            crate::reroute::catch_up(cx).boxed()
+        }),
+        ("replays", second / 2, |cx| advance_replays(cx).boxed()),
+        ("incidents", second, |cx| {
+            async move { Ok(cx.ledger.incidents_watch().await?) }.boxed()
+        }),
+        ("alerts", second, |cx| alerts::send(cx).boxed()),
+        ("prune", prune::interval(&cx.retention), |cx| {
+            prune::prune(cx).boxed()
+        }),
+        ("heartbeat", 2 * second, |cx| heartbeat(cx).boxed()),
     ];
-    for (name, seconds, chore) in chores {
-        tasks.spawn(repeat(
-            name,
-            Duration::from_secs(seconds),
-            cx.clone(),
-            shutdown.clone(),
-            chore,
-        ));
+    for (name, every, chore) in chores {
+        tasks.spawn(repeat(name, every, cx.clone(), shutdown.clone(), chore));
     }
+}
+
+async fn advance_replays(cx: Arc<Context>) -> Result<(), ChoreError> {
+    Ok(cx.wake(&cx.ledger.replays_advance().await?).await?)
 }
 
 async fn heartbeat(cx: Arc<Context>) -> Result<(), ChoreError> {
     cx.ledger.effects_seen(cx.router.considered()).await?;
-    Ok(cx.ledger.unconfigured_effects_report().await?)
+    cx.meters.tallies.flush(&cx.ledger).await?;
+    cx.meters.observe(cx.ledger.status().await?, &cx.subjects);
+    Ok(())
 }
 
 async fn repeat(

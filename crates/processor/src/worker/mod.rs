@@ -63,6 +63,7 @@ pub(crate) async fn run(
     inbox: Subscription,
     shutdown: CancellationToken,
 ) {
+    cx.meters.introduce(&effect);
     let (reports, to_record) = mpsc::channel(effect.slots * 2);
     let acks = TaskTracker::new();
     acks.spawn(record::run(
@@ -215,6 +216,11 @@ impl Worker {
             self.attempts.spawn(async move {
                 let (attempt, verdict) = attempt::make(&cx, &effect, &run, lease_ends).await;
                 let (object, had_turn) = (run.object, run.turn.is_some());
+                let received_at = run
+                    .event
+                    .as_ref()
+                    .filter(|_| !run.placeholder)
+                    .map(|event| event.received_at);
                 drop(run);
                 let _ = reports
                     .send(Report {
@@ -222,6 +228,7 @@ impl Worker {
                         verdict,
                         object,
                         had_turn,
+                        received_at,
                         message,
                     })
                     .await;

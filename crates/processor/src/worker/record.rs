@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hookwell_broker::Message;
-use hookwell_ledger::{Attempt, Finished, Hash, Outcome, Verdict, Woken};
+use hookwell_ledger::{Attempt, Finished, Hash, Outcome, RunState, Verdict, Woken};
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
@@ -17,6 +17,8 @@ pub(super) struct Report {
     pub verdict: Option<Verdict>,
     pub object: Option<Hash>,
     pub had_turn: bool,
+    /// Of its event. None for a placeholder, which performs nothing.
+    pub received_at: Option<jiff::Timestamp>,
     pub message: Message,
 }
 
@@ -45,19 +47,22 @@ pub(super) async fn run(
             attempt,
             verdict,
             message,
+            received_at,
             ..
         } in batch.drain(..)
         {
+            let held = finished.ended.contains(&attempt.run);
+            let state = match verdict {
+                None => received_at.map(|_| RunState::Processed),
+                Some(verdict) => verdict.final_state().filter(|_| held),
+            };
+            state.inspect(|state| cx.meters.ended(&effect, *state, received_at));
             match (verdict, finished.retries.get(&attempt.run)) {
                 (Some(Verdict::Retry(delay)), Some(woken)) => {
                     retries.push(wake(woken, delay));
                     retried.push(message);
                 }
-                (Some(Verdict::Failed | Verdict::DeadLetter), _)
-                    if finished.ended.contains(&attempt.run) =>
-                {
-                    message.reject()
-                }
+                (Some(Verdict::Failed | Verdict::DeadLetter), _) if held => message.reject(),
                 _ => message.ack(),
             }
         }

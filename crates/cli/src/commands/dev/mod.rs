@@ -136,6 +136,11 @@ async fn announce_when_ready(config: &Config, lock: &DevLock) -> Result<(), Erro
             .map(|name| format!("  webhooks   {}/in/{name}", state.ingest_url)),
     );
     lines.push(format!(
+        "  console    {}{}",
+        state.admin_url,
+        hookwell_admin::sign_in_path(&state.admin_token)
+    ));
+    lines.push(format!(
         "  admin API  {}/api/v1 (token in {})",
         state.admin_url,
         path.display()

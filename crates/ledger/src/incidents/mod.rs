@@ -1,8 +1,16 @@
 //! Files incidents, each with its row in the alert outbox.
 
+mod alerts;
+mod resolve;
+mod watch;
+
+pub use alerts::{Alert, Route};
+pub use resolve::{Resolution, Resolved};
+
+use crate::browse::IncidentKind;
 use crate::connection::{Connection, column};
 use crate::text::storable;
-use crate::{EffectId, Error, IncidentId, Ledger, RunId};
+use crate::{EffectId, Error, IncidentId, RunId};
 
 impl Connection {
     /// Finds the open incident of this kind, subject and cause, or opens it.
@@ -79,40 +87,12 @@ impl Connection {
             let (effect, cause, _) = group[0];
             for name in self.query(NAME, &[&effect.0]).await? {
                 let incident = self
-                    .incident_open("failed_runs", name.get(0), cause, Some(effect))
+                    .incident_open(IncidentKind::FAILED_RUNS, name.get(0), cause, Some(effect))
                     .await?;
                 self.execute(ATTACH, &[&incident.0, &column(group, |(_, _, run)| run.0)])
                     .await?;
             }
         }
         Ok(())
-    }
-}
-
-impl Ledger {
-    /// Opens an incident for each effect that has unfinished runs though no replica has had it for two minutes, and
-    /// closes those of effects that are back or have none left.
-    pub async fn unconfigured_effects_report(&self) -> Result<(), Error> {
-        const SQL: &str = "
-            select id, first_name from hookwell.effects e
-            where seen_at < now() - interval '2 minutes'
-              and exists (select from hookwell.runs where effect = e.id and due_at is not null)";
-        let db = self.begin().await?;
-        let mut current = Vec::new();
-        for row in db.query(SQL, &[]).await? {
-            let cause = "the effect has unfinished runs, but is in no processor's config";
-            current.push(
-                db.incident_open(
-                    "unconfigured_effect",
-                    row.get(1),
-                    cause,
-                    Some(EffectId(row.get(0))),
-                )
-                .await?,
-            );
-        }
-        db.incidents_recover("unconfigured_effect", &current)
-            .await?;
-        db.commit().await
     }
 }

@@ -1,0 +1,70 @@
+//! The routes that change something.
+
+use actix_web::http::StatusCode;
+use actix_web::web::{Json, Path};
+use hookwell_ledger::browse::{IncidentView, PassView, ReplayView};
+use hookwell_ledger::{Erased, IncidentId, MessageId, ReplayId, Resolution};
+
+use super::Answer;
+use crate::error::ApiError;
+use crate::extract::Body;
+use crate::operator::{
+    Backfill, Done, Erasure, Matched, Operator, PassRequest, Paused, ReplayRequest,
+};
+
+pub(super) async fn replay(
+    operator: Operator,
+    Body(request): Body<ReplayRequest>,
+) -> Answer<Matched> {
+    operator.replay(&request).await.map(Json)
+}
+
+pub(super) async fn cancel_replay(operator: Operator, id: Path<ReplayId>) -> Answer<ReplayView> {
+    operator.cancel_replay(*id).await.map(Json)
+}
+
+pub(super) async fn pause(operator: Operator, name: Path<String>) -> Answer<Paused> {
+    operator.pause(&name, true).await.map(Json)
+}
+
+pub(super) async fn resume(operator: Operator, name: Path<String>) -> Answer<Paused> {
+    operator.pause(&name, false).await.map(Json)
+}
+
+pub(super) async fn backfill(operator: Operator, Body(request): Body<Backfill>) -> Answer<Matched> {
+    operator.backfill(&request).await.map(Json)
+}
+
+pub(super) async fn mark_done(
+    operator: Operator,
+    name: Path<String>,
+    Body(request): Body<Done>,
+) -> Answer<Matched> {
+    operator.mark_done(&name, &request).await.map(Json)
+}
+
+pub(super) async fn resolve(
+    operator: Operator,
+    id: Path<IncidentId>,
+    Body(request): Body<Resolution>,
+) -> Answer<IncidentView> {
+    operator.resolve(*id, &request).await.map(Json)
+}
+
+pub(super) async fn erase(operator: Operator, Body(request): Body<Erasure>) -> Answer<Erased> {
+    operator.erase(&request).await.map(Json)
+}
+
+pub(super) async fn requeue(operator: Operator, id: Path<MessageId>) -> Answer<Matched> {
+    operator.requeue(*id).await.map(Json)
+}
+
+pub(super) async fn reconcile(
+    operator: Operator,
+    Body(request): Body<PassRequest>,
+) -> Result<(Json<PassView>, StatusCode), ApiError> {
+    Ok((
+        Json(operator.reconcile(&request).await?),
+        StatusCode::ACCEPTED,
+    ))
+}

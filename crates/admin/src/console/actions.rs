@@ -1,0 +1,81 @@
+//! Where the console's forms go.
+
+use actix_web::web::Path;
+use hookwell_ledger::{IncidentId, MessageId, ReplayId, Resolution};
+
+use super::Rendered;
+use super::layout::redirect;
+use super::visit::Submitted;
+use crate::operator::{Operator, ReplayRequest};
+
+pub(super) async fn replay(operator: Operator, Submitted(form): Submitted) -> Rendered {
+    let request = ReplayRequest {
+        filter: form.listing()?.filter,
+        dry_run: false,
+    };
+    operator.replay(&request).await?;
+    Ok(redirect(
+        &match (request.filter.run, request.filter.incident) {
+            (Some(_), _) => form.get("back").to_owned(),
+            (_, Some(incident)) => format!("/incidents/{incident}"),
+            _ => "/replays".to_owned(),
+        },
+    ))
+}
+
+pub(super) async fn cancel_replay(
+    operator: Operator,
+    id: Path<ReplayId>,
+    Submitted(form): Submitted,
+) -> Rendered {
+    operator
+        .cancel_replay(*id)
+        .await
+        .map(|_| redirect(form.get("back")))
+}
+
+pub(super) async fn pause(
+    operator: Operator,
+    path: Path<(String, String)>,
+    Submitted(form): Submitted,
+) -> Rendered {
+    let (effect, verb) = path.into_inner();
+    operator
+        .pause(&effect, verb == "pause")
+        .await
+        .map(|_| redirect(form.get("back")))
+}
+
+pub(super) async fn resolve(
+    operator: Operator,
+    id: Path<IncidentId>,
+    Submitted(form): Submitted,
+) -> Rendered {
+    let notes = Resolution {
+        root_cause: form.get("root_cause").to_owned(),
+        resolution: form.get("resolution").to_owned(),
+        discard: !form.get("discard").is_empty(),
+    };
+    operator
+        .resolve(*id, &notes)
+        .await
+        .map(|_| redirect(form.get("back")))
+}
+
+pub(super) async fn requeue(
+    operator: Operator,
+    id: Path<MessageId>,
+    Submitted(form): Submitted,
+) -> Rendered {
+    operator
+        .requeue(*id)
+        .await
+        .map(|_| redirect(form.get("back")))
+}
+
+pub(super) async fn reconcile(operator: Operator, Submitted(form): Submitted) -> Rendered {
+    operator
+        .reconcile(&form.listing()?.filter)
+        .await
+        .map(|_| redirect(form.get("back")))
+}

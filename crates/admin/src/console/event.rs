@@ -1,0 +1,128 @@
+//! One event's timeline: its deliveries, runs and attempts.
+
+use actix_web::web::Path;
+use hookwell_ledger::browse::{AttemptView, EventDetail, RunDetail};
+use hookwell_ledger::{Content, EventId};
+use maud::{Markup, html};
+
+use super::Rendered;
+use super::parts::{ago, badge, code, facts, link, moment, text};
+use super::visit::Visit;
+use crate::error::found;
+
+const SHOWN_BYTES: usize = 64 * 1024;
+const SHOWN_ATTEMPTS: usize = 25;
+
+pub(super) async fn timeline(visit: Visit, id: Path<EventId>) -> Rendered {
+    let EventDetail {
+        event,
+        redelivered_at,
+        runs,
+    } = found(visit.ledger.event(*id).await?, format_args!("event {id}"))?;
+    let stored = visit.ledger.content(*id).await?;
+    let unfinished = runs.iter().any(|detail| detail.run.completed_at.is_none());
+    let first = if event.origin == "webhook" {
+        "Delivered, and answered with success"
+    } else {
+        "Recovered by reconciliation"
+    };
+    let content = html! {
+        div #live data-refresh=[unfinished.then_some(1)] {
+            section.card {
+                (facts([
+                    ("Outcome", badge(&event.state)),
+                    ("Object", html! { @if let Some(object) = &event.object_id { a href=(link("/events", [("q", &**object)])) { code { (object) } } } }),
+                    ("Event id", code(event.event_id.as_ref())),
+                    ("Source", html! { (event.source) }),
+                    ("Reason", text(event.reason.as_ref())),
+                ]))
+                ol.timeline {
+                    @if let Some(time) = event.time { li { (moment(time)) div { "Happened, by the provider’s clock" } } }
+                    li { (moment(event.received_at)) div { (first) } }
+                    @for time in &redelivered_at { li { (moment(*time)) div { "Delivered again, to no further effect" } } }
+                }
+            }
+            @for detail in &runs { (run(&visit, *id, detail)) }
+        }
+        h2 { "Payload" }
+        @match stored {
+            Some(stored) => (payload(*id, &stored)),
+            None => p.card.empty { "Its body has been pruned or erased." },
+        }
+    };
+    Ok(visit.page(&event.kind, content))
+}
+
+fn run(visit: &Visit, event: EventId, RunDetail { run, attempts }: &RunDetail) -> Markup {
+    let action = match run.state.as_str() {
+        "failed" | "dead_letter" => Some("Replay"),
+        "retry_scheduled" => Some("Retry now"),
+        _ => None,
+    };
+    let hidden = attempts.len().saturating_sub(SHOWN_ATTEMPTS);
+    html! {
+        div.heading {
+            h2 { (run.effect) " " (badge(&run.state)) }
+            @if let Some(action) = action {
+                (visit.form("/replays", html! {
+                    input type="hidden" name="run" value=(run.id);
+                    input type="hidden" name="state" value=(run.state);
+                    button.primary { (action) }
+                }))
+            }
+        }
+        section.card {
+            (facts([
+                ("Run", code(Some(run.id.to_string()))),
+                ("Business key", code(run.key.as_ref())),
+                ("Created by", html! { @if let Some(other) = run.event.filter(|other| *other != event) { a href={ "/events/" (other) } { "an earlier event with this key" } } }),
+                ("Incident", html! { @if let Some(incident) = run.incident { a href={ "/incidents/" (incident) } { (incident) } } }),
+                ("Superseded by", html! { @if let Some(newer) = run.superseded_by { a href={ "/events?q=" (newer) } { (newer) } } }),
+                ("Order", text(run.tied.then_some("tied with another event"))),
+                ("Next attempt", html! { @if let Some(time) = run.next_attempt_at { (ago(time)) } }),
+                ("Error", text(run.last_error.as_ref().filter(|error| attempts.last().is_none_or(|last| last.outcome != "processed" && last.error.as_ref() != Some(error))))),
+                ("Note", text(run.note.as_ref())),
+            ]))
+            ol.timeline {
+                li { (moment(run.created_at)) div { "Created" @if hidden > 0 { ", then " (hidden) " earlier attempts" } } }
+                @for each in &attempts[hidden..] { (attempt(each)) }
+            }
+        }
+    }
+}
+
+fn attempt(attempt: &AttemptView) -> Markup {
+    let took = attempt
+        .finished_at
+        .duration_since(attempt.started_at)
+        .as_millis();
+    html! { li {
+        (moment(attempt.started_at))
+        div {
+            "Attempt " (attempt.number) " " (badge(&attempt.outcome)) " "
+            @if let Some(error) = &attempt.error { b { (error) } } @else if let Some(status) = attempt.status { "HTTP " (status) }
+            @if let Some(response) = &attempt.response { pre { (response) } }
+            div.aside {
+                (took) " ms"
+                @if let Some(release) = &attempt.release { " · release " (release) }
+                @if let Some(trace) = &attempt.trace_id { " · trace " code { (trace) } }
+            }
+        }
+    } }
+}
+
+fn payload(id: EventId, Content { headers, body }: &Content) -> Markup {
+    let shown = &body[..body.len().min(SHOWN_BYTES)];
+    let json = serde_json::from_slice::<serde_json::Value>(shown);
+    html! { section.card {
+        details {
+            summary { "Headers" }
+            pre { @for (name, value) in headers { (name) ": " (String::from_utf8_lossy(value)) "\n" } }
+        }
+        pre tabindex="0" { (json.map_or_else(|_| String::from_utf8_lossy(shown).into_owned(), |json| format!("{json:#}"))) }
+        p.quiet {
+            @if shown.len() < body.len() { "This is only its start. " }
+            a href={ "/events/" (id) "/body" } download=(id) { "Download the " (body.len()) " bytes as received" }
+        }
+    } }
+}

@@ -1,0 +1,75 @@
+//! What is around every page.
+
+use actix_web::HttpResponse;
+use actix_web::http::{StatusCode, header};
+use maud::{DOCTYPE, Markup, html};
+
+use super::visit::Visit;
+
+const SECTIONS: [(&str, &str); 8] = [
+    ("/", "Overview"),
+    ("/events", "Events"),
+    ("/incidents", "Incidents"),
+    ("/effects", "Effects"),
+    ("/replays", "Replays"),
+    ("/reconciliation", "Reconciliation"),
+    ("/rejections", "Rejected"),
+    ("/audit", "Audit"),
+];
+
+pub(super) fn document(title: &str, body: Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · Hookwell" }
+                link rel="icon" href="/assets/icon.svg";
+                link rel="stylesheet" href="/assets/console.css";
+                script src="/assets/console.js" defer {}
+            }
+            body { (body) }
+        }
+    }
+}
+
+pub(super) fn respond(status: StatusCode, page: Markup) -> HttpResponse {
+    HttpResponse::build(status)
+        .content_type("text/html; charset=utf-8")
+        .body(page.into_string())
+}
+
+/// Only ever to a page of the console: browsers read `//host` and `/\host` as other sites.
+pub(super) fn redirect(path: &str) -> HttpResponse {
+    let own = path.starts_with('/')
+        && !path.starts_with("//")
+        && path
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    HttpResponse::SeeOther()
+        .insert_header((header::LOCATION, if own { path } else { "/" }))
+        .finish()
+}
+
+impl Visit {
+    pub fn page(&self, title: &str, content: Markup) -> HttpResponse {
+        let here = |path: &str| self.path == path || (path != "/" && self.path.starts_with(path));
+        let body = html! {
+            a.skip href="#main" { "Skip to content" }
+            header.top {
+                a.brand href="/" { img src="/assets/icon.svg" alt="" width="22" height="22"; "Hookwell" }
+                nav aria-label="Sections" {
+                    @for (path, name) in SECTIONS { a href=(path) aria-current=[here(path).then_some("page")] { (name) } }
+                }
+                form method="post" action="/sign-out" {
+                    (self.proof())
+                    @if !self.access.write { span.badge { "read only" } " " }
+                    button.plain { "Sign out" }
+                }
+            }
+            main #main { h1 { (title) } (content) }
+        };
+        respond(StatusCode::OK, document(title, body))
+    }
+}

@@ -1,0 +1,128 @@
+//! The first page, and the effects.
+
+use hookwell_ledger::browse::{EffectView, IncidentFilter, Openness, Window};
+use maud::{Markup, html};
+
+use super::chart::chart;
+use super::parts::{badge, capped, duration, link, table};
+use super::visit::Visit;
+use super::{Rendered, incidents};
+
+/// Each range's name, and its bars' minutes and number.
+const RANGES: [(&str, i32, i32); 3] =
+    [("1 hour", 1, 60), ("24 hours", 30, 48), ("7 days", 180, 56)];
+
+pub(super) async fn overview(visit: Visit) -> Rendered {
+    let (range, minutes, steps) = RANGES
+        .into_iter()
+        .find(|(name, ..)| *name == visit.query.get("range"))
+        .unwrap_or(RANGES[0]);
+    let (status, tallies) = (
+        visit.ledger.status().await?,
+        visit.ledger.tallies(minutes, steps).await?,
+    );
+    let open = IncidentFilter {
+        state: Some(Openness::Open),
+        effect: None,
+    };
+    let open = visit
+        .ledger
+        .incidents(
+            &open,
+            Window {
+                cursor: None,
+                limit: 10,
+            },
+        )
+        .await?;
+    let total = |of: fn(&EffectView) -> i64| status.effects.iter().map(of).sum::<i64>();
+    let (unfinished, failed) = (
+        total(|effect| effect.unfinished),
+        total(|effect| effect.failed),
+    );
+    let oldest = status
+        .effects
+        .iter()
+        .map(|effect| effect.backlog_age)
+        .fold(0.0, f64::max);
+    let tile = |href: &str, name: &str, value: String, bad: bool| {
+        html! {
+            a.card.tile.bad[bad] href=(href) { span { (name) } b { (value) } }
+        }
+    };
+    let content = html! {
+        form.filters action="/events" role="search" {
+            input type="search" name="q" aria-label="Search" placeholder="What happened to… an event id, object id or business key";
+            button { "Search" }
+        }
+        div #live data-refresh="5" {
+            div.tiles {
+                (tile("/incidents", "Open incidents", capped(status.open_incidents), status.open_incidents > 0))
+                (tile("/effects", "Failed runs", capped(failed), failed > 0))
+                (tile("/effects", "Unfinished runs", capped(unfinished), false))
+                (tile("/effects", "Oldest unfinished", if unfinished == 0 { "none".to_owned() } else { duration(oldest) }, false))
+            }
+            div.heading {
+                h2 { "Accepted against succeeded" }
+                nav.tabs aria-label="Range" {
+                    @for (name, ..) in RANGES { a href=(link("/", [("range", name)])) aria-current=[(name == range).then_some("true")] { (name) } }
+                }
+            }
+            (chart(&tallies))
+            h2 { "Open incidents" }
+            (incidents::rows(&open.data, "Nothing needs a person."))
+        }
+    };
+    Ok(visit.page("Overview", content))
+}
+
+pub(super) async fn effects(visit: Visit) -> Rendered {
+    let row = |effect: &EffectView| {
+        let (name, stopped) = (effect.name.as_str(), effect.paused || effect.breaker_open);
+        let (verb, label) = if stopped {
+            ("resume", "Resume")
+        } else {
+            ("pause", "Pause")
+        };
+        [
+            html! { a href=(link("/runs", [("effect", name)])) { (name) } },
+            condition(effect),
+            html! { (effect.impact) },
+            html! { (capped(effect.unfinished)) },
+            html! { @if effect.unfinished > 0 { (duration(effect.backlog_age)) } },
+            html! { @if effect.failed > 0 { a href=(link("/incidents", [("effect", name)])) { (capped(effect.failed)) } } @else { "0" } },
+            visit.form(
+                &format!("/effects/{name}/{verb}"),
+                html! { button aria-label={ (label) " " (name) } { (label) } },
+            ),
+        ]
+    };
+    let effects = visit.ledger.status().await?.effects;
+    let headings = [
+        "Effect",
+        "State",
+        "Impact",
+        "Unfinished",
+        "Oldest",
+        "Failed",
+        "",
+    ];
+    let content = html! {
+        p.quiet { "A paused effect keeps its runs, and they spend no attempts." }
+        div #live data-refresh="5" { (table(headings, effects.iter().map(row), "The config has no effect yet.")) }
+    };
+    Ok(visit.page("Effects", content))
+}
+
+fn condition(effect: &EffectView) -> Markup {
+    badge(match effect {
+        EffectView {
+            configured: false, ..
+        } => "not configured",
+        EffectView { paused: true, .. } => "paused",
+        EffectView {
+            breaker_open: true, ..
+        } => "breaker open",
+        _ => "running normally",
+    })
+}

@@ -1,0 +1,123 @@
+//! Small pieces that several pages use.
+
+use hookwell_ledger::browse::COUNT_LIMIT;
+use jiff::Timestamp;
+use maud::{Markup, html};
+
+pub(super) fn link<'a>(path: &str, query: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let query = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(query)
+        .finish();
+    if query.is_empty() {
+        path.to_owned()
+    } else {
+        format!("{path}?{query}")
+    }
+}
+
+/// On a narrow screen each row becomes a card, whose cells are labelled.
+pub(super) fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [Markup; N]>,
+    empty: &str,
+) -> Markup {
+    let mut rows = rows.into_iter().peekable();
+    html! {
+        @if rows.peek().is_none() { p.card.empty { (empty) } } @else {
+            div.card.table { table {
+                thead { tr { @for heading in headings { th scope="col" { (heading) } } } }
+                tbody {
+                    @for row in rows { tr { @for (heading, cell) in headings.iter().zip(row) { td data-label=(heading) { div { (cell) } } } } }
+                }
+            } }
+        }
+    }
+}
+
+/// Names and values. Those with no value are left out.
+pub(super) fn facts<const N: usize>(facts: [(&str, Markup); N]) -> Markup {
+    html! { dl.facts { @for (name, value) in facts { @if !value.0.is_empty() { div { dt { (name) } dd { (value) } } } } } }
+}
+
+pub(super) fn badge(state: &str) -> Markup {
+    let tone = match state {
+        "processed" | "reconciled" | "recovered" | "resolved" | "clean" | "done"
+        | "running normally" => "good",
+        "failed" | "dead_letter" | "open" | "gave_up" | "critical" | "breaker open" => "bad",
+        "retry_scheduled" | "waiting" | "error" | "unknown" | "paused" | "retried"
+        | "not configured" => "warn",
+        "received" | "processing" | "running" | "queued" => "busy",
+        _ => "",
+    };
+    html! { span.badge.(tone) { (state.replace('_', " ")) } }
+}
+
+pub(super) fn text(value: Option<impl AsRef<str>>) -> Markup {
+    html! { @if let Some(value) = value { (value.as_ref()) } }
+}
+
+pub(super) fn code(value: Option<impl AsRef<str>>) -> Markup {
+    html! { @if let Some(value) = value { code { (value.as_ref()) } } }
+}
+
+/// A second, quieter line, cut to two lines' length.
+pub(super) fn aside(value: Option<impl AsRef<str>>) -> Markup {
+    html! { @if let Some(value) = value { div.aside { (value.as_ref()) } } }
+}
+
+pub(super) fn ago(time: Timestamp) -> Markup {
+    let seconds = Timestamp::now().duration_since(time).as_secs_f64();
+    html! { time datetime=(time) title=(time.strftime("%F %T UTC")) {
+        @if seconds < -1.0 { "in " (duration(-seconds)) } @else { (duration(seconds.max(0.0))) " ago" }
+    } }
+}
+
+pub(super) fn moment(time: Timestamp) -> Markup {
+    html! { time datetime=(time) { (time.strftime("%F %T UTC")) } }
+}
+
+pub(super) fn duration(seconds: f64) -> String {
+    match seconds as u64 {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} min", seconds / 60),
+        seconds @ ..172_800 => format!("{} h", seconds / 3600),
+        seconds => format!("{} days", seconds / 86_400),
+    }
+}
+
+/// With commas between thousands.
+pub(super) fn number(n: i64) -> String {
+    if n < 1000 {
+        n.to_string()
+    } else {
+        format!("{},{:03}", number(n / 1000), n % 1000)
+    }
+}
+
+/// A count that stops at the ledger's limit.
+pub(super) fn capped(n: i64) -> String {
+    number(n) + if n >= COUNT_LIMIT { "+" } else { "" }
+}
+
+pub(super) fn run_count(n: i64) -> String {
+    number(n) + if n == 1 { " run" } else { " runs" }
+}
+
+pub(super) fn state_filter(current: &str, states: &[&str]) -> Markup {
+    html! { select name="state" aria-label="State" {
+        option value="" { "Any state" }
+        @for state in states { option value=(state) selected[*state == current] { (state.replace('_', " ")) } }
+    } }
+}
+
+pub(super) const RUN_STATES: [&str; 9] = [
+    "failed",
+    "dead_letter",
+    "retry_scheduled",
+    "waiting",
+    "received",
+    "processing",
+    "processed",
+    "superseded",
+    "discarded",
+];

@@ -1,0 +1,130 @@
+//! Signing in and out, and the check that wraps every page.
+
+use actix_web::body::MessageBody;
+use actix_web::dev::{ServiceRequest, ServiceResponse};
+use actix_web::http::{Method, StatusCode, header};
+use actix_web::middleware::Next;
+use actix_web::web::{Data, Form, Query};
+use actix_web::{HttpMessage, HttpRequest, HttpResponse};
+use maud::html;
+use serde::Deserialize;
+
+use super::layout::{document, redirect, respond};
+use super::visit::{Submitted, Visit};
+use crate::Tokens;
+use crate::auth::{self, COOKIE, SESSION_SECONDS};
+
+#[derive(Deserialize)]
+pub(super) struct SignIn {
+    token: String,
+    #[serde(default)]
+    next: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Ticket {
+    #[serde(default)]
+    ticket: String,
+}
+
+/// Also shows an error as a page.
+pub(super) async fn require_session(
+    tokens: Data<Tokens>,
+    request: ServiceRequest,
+    next: Next<impl MessageBody + 'static>,
+) -> actix_web::Result<ServiceResponse> {
+    let access = tokens
+        .cookie(request.request())
+        .or_else(|| tokens.bearer(request.request()).ok());
+    let Some(access) = access else {
+        let wanted = if request.method() == Method::GET {
+            request.uri().to_string()
+        } else {
+            String::new()
+        };
+        return Ok(request.into_response(form(&wanted, None)));
+    };
+    request.extensions_mut().insert(access);
+    let response = next.call(request).await?.map_into_boxed_body();
+    let Some(cause) = response.response().error().map(ToString::to_string) else {
+        return Ok(response);
+    };
+    let (status, visit) = (response.status(), Visit::of(response.request())?);
+    let mut page = visit.page(
+        status.canonical_reason().unwrap_or_default(),
+        html! { p.notice.bad role="alert" { (cause) } },
+    );
+    *page.status_mut() = status;
+    Ok(response.into_response(page))
+}
+
+pub(super) async fn sign_in(
+    request: HttpRequest,
+    tokens: Data<Tokens>,
+    Form(given): Form<SignIn>,
+) -> HttpResponse {
+    let from_elsewhere = request
+        .headers()
+        .get("sec-fetch-site")
+        .is_some_and(|site| site == "cross-site");
+    match given.token.trim() {
+        token if tokens.knows(token) && !from_elsewhere => with_cookie(
+            &request,
+            &given.next,
+            &auth::session(token),
+            SESSION_SECONDS,
+        ),
+        _ => form(&given.next, Some("That is not this Hookwell’s token.")),
+    }
+}
+
+pub(super) async fn use_ticket(
+    request: HttpRequest,
+    tokens: Data<Tokens>,
+    Query(Ticket { ticket }): Query<Ticket>,
+) -> HttpResponse {
+    match tokens.session(&ticket) {
+        Some(_) => with_cookie(&request, "/", &ticket, SESSION_SECONDS),
+        None => form(
+            "/",
+            (!ticket.is_empty()).then_some("That link has expired."),
+        ),
+    }
+}
+
+pub(super) async fn sign_out(request: HttpRequest, _: Submitted) -> HttpResponse {
+    with_cookie(&request, "/", "", 0)
+}
+
+/// `Lax`, so that a link in an alert arrives signed in. Forms carry their own proof.
+fn with_cookie(request: &HttpRequest, next: &str, session: &str, seconds: i64) -> HttpResponse {
+    let secure = if request.connection_info().scheme() == "https" {
+        "; Secure"
+    } else {
+        ""
+    };
+    let mut response = redirect(next);
+    if let Ok(cookie) =
+        format!("{COOKIE}={session}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
+            .try_into()
+    {
+        response.headers_mut().insert(header::SET_COOKIE, cookie);
+    }
+    response
+}
+
+fn form(next: &str, problem: Option<&str>) -> HttpResponse {
+    let body = html! {
+        main.sign-in {
+            h1 { img src="/assets/icon.svg" alt="" width="28" height="28"; "Hookwell" }
+            form.card.stack method="post" action="/sign-in" {
+                @if let Some(problem) = problem { p.notice.bad role="alert" { (problem) } }
+                input type="hidden" name="next" value=(next);
+                label { "Admin token" input type="password" name="token" autocomplete="current-password" required autofocus; }
+                button.primary { "Sign in" }
+                p.quiet { "It is " code { "admin.token" } ", or " code { "admin.read_token" } " to look without changing anything." }
+            }
+        }
+    };
+    respond(StatusCode::UNAUTHORIZED, document("Sign in", body))
+}

@@ -1,0 +1,101 @@
+//! Reads a request's filters and fields. An unknown one is an error: a mistyped filter must not widen a selection.
+
+use std::future::{Ready, ready};
+
+use actix_web::dev::Payload;
+use actix_web::web::Json;
+use actix_web::{FromRequest, HttpRequest};
+use futures_util::future::LocalBoxFuture;
+use hookwell_ledger::browse::Window;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::error::ApiError;
+
+pub(crate) const DEFAULT_LIMIT: u16 = 100;
+pub(crate) const MAX_LIMIT: u16 = 1000;
+
+/// A list's query string, split into its filter and its window.
+pub(crate) struct Listing<F> {
+    pub filter: F,
+    pub window: Window,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Unfiltered {}
+
+/// A JSON object.
+pub(crate) struct Body<T>(pub T);
+
+impl<F: DeserializeOwned> Listing<F> {
+    pub fn parse<'a>(
+        pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
+        limit: u16,
+    ) -> Result<Self, ApiError> {
+        let (mut filter, mut window) = (
+            Map::new(),
+            Window {
+                cursor: None,
+                limit,
+            },
+        );
+        for (name, value) in pairs {
+            match name {
+                "limit" => {
+                    let limit = value
+                        .parse()
+                        .ok()
+                        .filter(|limit| (1..=MAX_LIMIT).contains(limit));
+                    window.limit = limit.ok_or_else(|| {
+                        ApiError::Invalid(format!("limit must be 1 to {MAX_LIMIT}"))
+                    })?;
+                }
+                "cursor" => {
+                    window.cursor = Some(
+                        value
+                            .parse()
+                            .map_err(|_| ApiError::invalid("cursor must be a page's `next`"))?,
+                    )
+                }
+                _ if filter.contains_key(name) => {
+                    return Err(ApiError::Invalid(format!("{name} is given twice")));
+                }
+                _ => drop(filter.insert(name.to_owned(), value.into())),
+            }
+        }
+        Ok(Self {
+            filter: fields(filter)?,
+            window,
+        })
+    }
+}
+
+pub(crate) fn fields<F: DeserializeOwned>(fields: Map<String, Value>) -> Result<F, ApiError> {
+    serde_path_to_error::deserialize(Value::Object(fields)).map_err(ApiError::invalid)
+}
+
+impl<F: DeserializeOwned> FromRequest for Listing<F> {
+    type Error = ApiError;
+    type Future = Ready<Result<Self, ApiError>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        let pairs: Vec<_> = form_urlencoded::parse(request.query_string().as_bytes()).collect();
+        ready(Self::parse(
+            pairs.iter().map(|(name, value)| (&**name, &**value)),
+            DEFAULT_LIMIT,
+        ))
+    }
+}
+
+impl<T: DeserializeOwned> FromRequest for Body<T> {
+    type Error = actix_web::Error;
+    type Future = LocalBoxFuture<'static, actix_web::Result<Self>>;
+
+    fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
+        let json = Json::<Map<String, Value>>::from_request(request, payload);
+        Box::pin(async { Ok(Self(fields(json.await?.0)?)) })
+    }
+}

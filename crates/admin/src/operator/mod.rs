@@ -1,0 +1,297 @@
+//! Every action, for the API and the console alike. Each needs the full token, and goes in the audit trail.
+
+mod requests;
+
+use std::future::{Ready, ready};
+use std::sync::Arc;
+
+use actix_web::dev::Payload;
+use actix_web::web::Data;
+use actix_web::{FromRequest, HttpMessage, HttpRequest};
+use hookwell_ledger::browse::{IncidentView, PassView, ReplayView};
+use hookwell_ledger::reconcile::Subject;
+use hookwell_ledger::{Erased, IncidentId, Ledger, MessageId, ReplayId, Resolution, Resolved};
+use serde::Serialize;
+use serde_json::Value;
+
+pub(crate) use self::requests::{
+    Backfill, Done, Erasure, Matched, PassRequest, Paused, ReplayRequest,
+};
+use crate::auth::Access;
+use crate::error::{ApiError, found};
+use crate::{OperationError, Processor};
+
+const MAX_KEYS: usize = 1000;
+/// What the ledger keeps of a text.
+const MAX_NOTE_BYTES: usize = 2000;
+
+pub(crate) struct Operator {
+    ledger: Ledger,
+    processor: Arc<dyn Processor>,
+    actor: String,
+}
+
+impl FromRequest for Operator {
+    type Error = ApiError;
+    type Future = Ready<Result<Self, ApiError>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        let operator = || {
+            let access = request
+                .extensions()
+                .get::<Access>()
+                .filter(|access| access.write)?
+                .clone();
+            // The token is shared, so a name is only what the caller or a proxy claims.
+            let name = request
+                .headers()
+                .get("hookwell-actor")
+                .map(|name| String::from_utf8_lossy(name.as_bytes()));
+            let name: String = name
+                .map(|name| name.chars().take(100).chain(" by ".chars()).collect())
+                .unwrap_or_default();
+            let way = if access.csrf.is_some() {
+                "console"
+            } else {
+                "API"
+            };
+            Some(Self {
+                ledger: request.app_data::<Data<Ledger>>()?.get_ref().clone(),
+                processor: request
+                    .app_data::<Data<dyn Processor>>()?
+                    .clone()
+                    .into_inner(),
+                actor: format!("{name}{way} from {}", request.peer_addr()?.ip()),
+            })
+        };
+        ready(operator().ok_or(ApiError::ReadOnly))
+    }
+}
+
+/// The fields that are set, as `name=value` in plain text, where erasure can find them.
+fn describe(request: &impl Serialize) -> String {
+    let Ok(Value::Object(fields)) = serde_json::to_value(request) else {
+        return String::new();
+    };
+    let fields = fields.into_iter().filter_map(|(name, value)| match value {
+        Value::Null | Value::Bool(false) => None,
+        Value::String(text) => Some(format!("{name}={text}")),
+        other => Some(format!("{name}={other}")),
+    });
+    fields.collect::<Vec<_>>().join(", ")
+}
+
+impl Operator {
+    /// `work` also gives a few words on what came of it. A dry run changes nothing, and so is not noted.
+    async fn audited<T>(
+        &self,
+        action: &str,
+        detail: &str,
+        dry_run: bool,
+        work: impl Future<Output = Result<(T, String), ApiError>>,
+    ) -> Result<T, ApiError> {
+        if dry_run {
+            return Ok(work.await?.0);
+        }
+        let entry = self.ledger.audit_begin(&self.actor, action, detail).await?;
+        let result = work.await;
+        let outcome = result.as_ref().map_or_else(
+            |error| format!("failed: {error}"),
+            |(_, outcome)| outcome.clone(),
+        );
+        tracing::info!(action, succeeded = result.is_ok(), "an operator acted");
+        // The action stands even if its outcome cannot be added.
+        let _ = self.ledger.audit_end(entry, &outcome).await;
+        Ok(result?.0)
+    }
+
+    pub async fn replay(&self, request: &ReplayRequest) -> Result<Matched, ApiError> {
+        let (replay, filter) = (request.kind()?, &request.filter);
+        if request.dry_run {
+            return Ok(Matched {
+                matched: self.ledger.replay_count(replay, filter).await?,
+                id: None,
+            });
+        }
+        let detail = Some(describe(filter))
+            .filter(|text| !text.is_empty())
+            .unwrap_or_else(|| "all failed runs".to_owned());
+        self.audited("replay", &detail, false, async {
+            let (id, first) = self.ledger.replay_begin(replay, filter, &detail).await?;
+            self.processor.wake(first).await;
+            let matched = found(self.ledger.replay(id).await?, id)?
+                .matched
+                .unsigned_abs();
+            Ok((
+                Matched {
+                    matched,
+                    id: Some(id),
+                },
+                format!("{id}: {matched} matched"),
+            ))
+        })
+        .await
+    }
+
+    pub async fn cancel_replay(&self, id: ReplayId) -> Result<ReplayView, ApiError> {
+        self.audited("cancel replay", &id.to_string(), false, async {
+            self.ledger.replay_cancel(id).await?;
+            let replay = found(self.ledger.replay(id).await?, format_args!("replay {id}"))?;
+            let outcome = format!(
+                "{} after {} of {}",
+                replay.state, replay.tried, replay.matched
+            );
+            Ok((replay, outcome))
+        })
+        .await
+    }
+
+    pub async fn pause(&self, effect: &str, paused: bool) -> Result<Paused, ApiError> {
+        self.audited(
+            if paused { "pause" } else { "resume" },
+            effect,
+            false,
+            async {
+                match self.ledger.effect_pause(effect, paused).await? {
+                    true => Ok((
+                        Paused {
+                            effect: effect.to_owned(),
+                            paused,
+                        },
+                        "done".to_owned(),
+                    )),
+                    false => Err(OperationError::UnknownEffect(effect.to_owned()).into()),
+                }
+            },
+        )
+        .await
+    }
+
+    pub async fn backfill(&self, request: &Backfill) -> Result<Matched, ApiError> {
+        self.audited("backfill", &describe(request), request.dry_run, async {
+            let matched = self
+                .processor
+                .backfill(&request.effect, request.since, request.dry_run)
+                .await?;
+            Ok((Matched { matched, id: None }, format!("{matched} created")))
+        })
+        .await
+    }
+
+    pub async fn mark_done(
+        &self,
+        effect: &str,
+        Done { keys, dry_run }: &Done,
+    ) -> Result<Matched, ApiError> {
+        if keys.len() > MAX_KEYS {
+            return Err(ApiError::Invalid(format!(
+                "keys: at most {MAX_KEYS} in one request"
+            )));
+        }
+        if keys.iter().any(|key| key.trim().is_empty()) {
+            return Err(ApiError::invalid("keys: a key cannot be empty"));
+        }
+        self.audited(
+            "mark done",
+            &format!("effect={effect}, keys={}", keys.len()),
+            *dry_run,
+            async {
+                let matched = self.processor.mark_done(effect, keys, *dry_run).await?;
+                Ok((Matched { matched, id: None }, format!("{matched} new")))
+            },
+        )
+        .await
+    }
+
+    pub async fn reconcile(&self, request: &PassRequest) -> Result<PassView, ApiError> {
+        let subject = request.subject()?;
+        if !self.processor.subjects().contains(&subject) {
+            return Err(ApiError::NotFound(match subject {
+                Subject::Source(name) => {
+                    format!("there is no source `{name}` with `reconcile` set")
+                }
+                Subject::Check(name) => format!("there is no check `{name}`"),
+            }));
+        }
+        self.audited("reconcile", &describe(request), request.dry_run, async {
+            let id = self
+                .ledger
+                .pass_queue(&subject, request.since, request.dry_run)
+                .await?;
+            Ok((
+                found(self.ledger.pass(id).await?, id)?,
+                format!("{id} queued"),
+            ))
+        })
+        .await
+    }
+
+    pub async fn resolve(
+        &self,
+        id: IncidentId,
+        notes: &Resolution,
+    ) -> Result<IncidentView, ApiError> {
+        for (name, text) in [
+            ("root_cause", &notes.root_cause),
+            ("resolution", &notes.resolution),
+        ] {
+            if text.trim().is_empty() || text.len() > MAX_NOTE_BYTES {
+                return Err(ApiError::Invalid(format!(
+                    "{name}: write 1 to {MAX_NOTE_BYTES} bytes"
+                )));
+            }
+        }
+        self.audited("resolve", &format!("{id}, {}", describe(notes)), false, async {
+            let outcome = match self.ledger.incident_resolve(id, notes).await? {
+                Resolved::Done { discarded } => format!("{discarded} discarded"),
+                Resolved::NotFound => String::new(),
+                Resolved::Unperformed(count) => {
+                    return Err(ApiError::Conflict(format!("{id} still has unperformed work ({count}); replay it, or resolve with `discard`")));
+                }
+                Resolved::InFlight => {
+                    return Err(ApiError::Conflict(format!("a run of {id} is being attempted; try again, or pause its effect first")));
+                }
+            };
+            Ok((found(self.ledger.incident(id).await?, format_args!("incident {id}"))?, outcome))
+        })
+        .await
+    }
+
+    pub async fn erase(&self, request: &Erasure) -> Result<Erased, ApiError> {
+        let (source, (field, what)) = (&request.source, request.what()?);
+        // The trail must not keep what is being erased.
+        self.audited(
+            "erase",
+            &format!("source={source}, by {field}"),
+            request.dry_run,
+            async {
+                let erased = found(
+                    self.ledger.erase(source, what, request.dry_run).await?,
+                    format_args!("source `{source}`"),
+                )?;
+                let outcome = format!("{} erased, {} discarded", erased.matched, erased.discarded);
+                Ok((erased, outcome))
+            },
+        )
+        .await
+    }
+
+    pub async fn requeue(&self, id: MessageId) -> Result<Matched, ApiError> {
+        self.audited("replay message", &id.to_string(), false, async {
+            let (message, since) = found(
+                self.ledger.quarantine_read(id).await?,
+                format_args!("message {id}"),
+            )?;
+            self.processor.requeue(message).await?;
+            self.ledger.quarantine_release(id, since).await?;
+            Ok((
+                Matched {
+                    matched: 1,
+                    id: None,
+                },
+                "sent to intake".to_owned(),
+            ))
+        })
+        .await
+    }
+}

@@ -1,0 +1,150 @@
+//! What an operator can ask for, and what comes back.
+
+use hookwell_ledger::browse::RunFilter;
+use hookwell_ledger::reconcile::Subject;
+use hookwell_ledger::{Erase, Replay, ReplayId};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+use crate::error::ApiError;
+use crate::extract::fields;
+
+#[derive(JsonSchema)]
+pub(crate) struct ReplayRequest {
+    #[serde(flatten)]
+    pub filter: RunFilter,
+    /// Only count.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Backfill {
+    pub effect: String,
+    pub since: Timestamp,
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Done {
+    /// Up to 1,000.
+    pub keys: Vec<String>,
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PassRequest {
+    pub source: Option<String>,
+    pub check: Option<String>,
+    pub since: Option<Timestamp>,
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+/// Takes exactly one of `object_id`, `event_id` and `contains`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Erasure {
+    pub source: String,
+    pub object_id: Option<String>,
+    pub event_id: Option<String>,
+    /// At least four characters.
+    pub contains: Option<String>,
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Matched {
+    pub matched: u64,
+    /// The replay that this started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<ReplayId>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Paused {
+    pub effect: String,
+    pub paused: bool,
+}
+
+/// By hand, since serde cannot both flatten the filter and refuse unknown fields.
+impl<'de> Deserialize<'de> for ReplayRequest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut request = Map::deserialize(deserializer)?;
+        let dry_run = match request.remove("dry_run") {
+            None | Some(Value::Null) => false,
+            Some(Value::Bool(dry_run)) => dry_run,
+            Some(_) => return Err(D::Error::custom("dry_run must be true or false")),
+        };
+        Ok(Self {
+            filter: fields(request).map_err(D::Error::custom)?,
+            dry_run,
+        })
+    }
+}
+
+impl ReplayRequest {
+    pub fn kind(&self) -> Result<Replay, ApiError> {
+        let RunFilter {
+            state,
+            run,
+            effect,
+            since,
+            ..
+        } = &self.filter;
+        match Replay::of(*state) {
+            None => Err(ApiError::invalid(
+                "only failed, dead_letter, retry_scheduled and processed runs can be replayed",
+            )),
+            Some(Replay::Repeat) if run.is_none() && (effect.is_none() || since.is_none()) => {
+                Err(ApiError::invalid(
+                    "performing processed runs again needs `run`, or `effect` and `since`",
+                ))
+            }
+            Some(replay) => Ok(replay),
+        }
+    }
+}
+
+impl PassRequest {
+    pub fn subject(&self) -> Result<Subject, ApiError> {
+        match (self.source.clone(), self.check.clone()) {
+            (Some(source), None) => Ok(Subject::Source(source)),
+            (None, Some(_)) if self.since.is_some() => Err(ApiError::invalid(
+                "a check reads every object, so it takes no `since`",
+            )),
+            (None, Some(check)) => Ok(Subject::Check(check)),
+            _ => Err(ApiError::invalid(
+                "name exactly one of `source` and `check`",
+            )),
+        }
+    }
+}
+
+impl Erasure {
+    /// With the name of the field that says so.
+    pub fn what(&self) -> Result<(&'static str, Erase<'_>), ApiError> {
+        match (&self.object_id, &self.event_id, &self.contains) {
+            (Some(id), None, None) if !id.is_empty() => Ok(("object_id", Erase::Object(id))),
+            (None, Some(id), None) if !id.is_empty() => Ok(("event_id", Erase::Event(id))),
+            (None, None, Some(text)) if text.trim().chars().count() >= 4 => {
+                Ok(("contains", Erase::Containing(text)))
+            }
+            (None, None, Some(_)) => {
+                Err(ApiError::invalid("contains: give at least four characters"))
+            }
+            _ => Err(ApiError::invalid(
+                "give exactly one of `object_id`, `event_id` and `contains`",
+            )),
+        }
+    }
+}

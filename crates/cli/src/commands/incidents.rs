@@ -1,0 +1,126 @@
+//! `hookwell incidents` and `hookwell resolve`.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::admin::{self, Admin};
+use crate::change;
+use crate::error::Error;
+use crate::filters::{self, Paging};
+use crate::output::{self, shorten};
+use crate::project::Project;
+
+#[derive(clap::Args, Serialize)]
+pub struct Args {
+    #[arg(long, default_value = "open", value_parser = ["open", "closed", "all"])]
+    state: String,
+    /// Only this effect's incidents
+    #[arg(long)]
+    effect: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    paging: Paging,
+    /// Print JSON
+    #[arg(long)]
+    #[serde(skip)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct ResolveArgs {
+    /// Such as inc_3
+    #[arg(value_parser = filters::id)]
+    incident: String,
+    /// Why it happened
+    #[arg(long, value_name = "TEXT")]
+    root_cause: String,
+    /// What was done about it
+    #[arg(long, value_name = "TEXT")]
+    resolution: String,
+    /// Close its unperformed runs without performing them
+    #[arg(long)]
+    discard: bool,
+    /// Do not ask before discarding
+    #[arg(long, short)]
+    yes: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Deserialize)]
+struct Incident {
+    id: String,
+    state: String,
+    impact: String,
+    subject: String,
+    cause: String,
+    unperformed: u64,
+    opened_at: Timestamp,
+}
+
+pub async fn list(project: &Project, args: Args) -> Result<(), Error> {
+    let page = admin::call(Admin::find(project)?.get("incidents").query(&args)).await?;
+    if args.json {
+        return output::json(&page);
+    }
+    let header = [
+        "ID",
+        "OPENED",
+        "STATE",
+        "IMPACT",
+        "OF",
+        "UNPERFORMED",
+        "CAUSE",
+    ];
+    admin::print_page(
+        admin::decode(&page)?,
+        "incidents",
+        &header,
+        |incident: Incident| {
+            let Incident {
+                id,
+                state,
+                impact,
+                subject,
+                cause,
+                unperformed,
+                opened_at,
+            } = incident;
+            vec![
+                id,
+                output::time(opened_at),
+                state,
+                impact,
+                subject,
+                unperformed.to_string(),
+                shorten(&cause),
+            ]
+        },
+    )
+}
+
+pub async fn resolve(project: &Project, args: ResolveArgs) -> Result<(), Error> {
+    let (api, id) = (Admin::find(project)?, &args.incident);
+    if args.discard && !args.yes {
+        let incident: Incident =
+            admin::decode(&admin::call(api.get(&format!("incidents/{id}"))).await?)?;
+        let what = if incident.unperformed > 0 {
+            change::runs(incident.unperformed)
+        } else {
+            "whatever is unperformed".to_owned()
+        };
+        change::confirm(&format!(
+            "Discard {what} of {}, for good?",
+            incident.subject
+        ))?;
+    }
+    let notes = json!({ "root_cause": args.root_cause, "resolution": args.resolution, "discard": args.discard });
+    let resolved = admin::call(api.post(&format!("incidents/{id}/resolve")).json(&notes)).await?;
+    if args.json {
+        output::json(&resolved)
+    } else {
+        output::line(format!("Resolved {id}."))
+    }
+}

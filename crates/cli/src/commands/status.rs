@@ -1,0 +1,102 @@
+//! `hookwell status`: backlogs, breakers and incidents at a glance.
+
+use jiff::SignedDuration;
+use serde::Deserialize;
+
+use crate::admin::{self, Admin};
+use crate::error::Error;
+use crate::output;
+use crate::project::Project;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    open_incidents: u64,
+    effects: Vec<Effect>,
+    reconciliation: Vec<Reconciled>,
+}
+
+#[derive(Deserialize)]
+struct Effect {
+    name: String,
+    configured: bool,
+    paused: bool,
+    breaker_open: bool,
+    unfinished: u64,
+    failed: u64,
+    backlog_age: f64,
+}
+
+#[derive(Deserialize)]
+struct Reconciled {
+    name: String,
+    clean_age: f64,
+    open_findings: u64,
+}
+
+pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
+    let answer = admin::call(Admin::find(project)?.get("status")).await?;
+    let status: Status = admin::decode(&answer)?;
+    if args.json {
+        output::json(&answer)?;
+    } else {
+        output::table(
+            &["EFFECT", "STATE", "UNFINISHED", "OLDEST", "FAILED"],
+            status.effects.iter().map(effect),
+        )?;
+        if !status.reconciliation.is_empty() {
+            let row = |subject: &Reconciled| {
+                vec![
+                    subject.name.clone(),
+                    age(subject.clean_age),
+                    capped(subject.open_findings),
+                ]
+            };
+            output::line("")?;
+            output::table(
+                &["RECONCILED", "SINCE A CLEAN PASS", "FINDINGS"],
+                status.reconciliation.iter().map(row),
+            )?;
+        }
+    }
+    match status.open_incidents {
+        0 => Ok(()),
+        open => Err(Error::OpenIncidents(open)),
+    }
+}
+
+fn effect(effect: &Effect) -> Vec<String> {
+    let state = match effect {
+        Effect {
+            configured: false, ..
+        } => "not configured",
+        Effect { paused: true, .. } => "paused",
+        Effect {
+            breaker_open: true, ..
+        } => "breaker open",
+        _ => "running",
+    };
+    let oldest = output::cell((effect.unfinished > 0).then(|| age(effect.backlog_age)));
+    vec![
+        effect.name.clone(),
+        state.to_owned(),
+        capped(effect.unfinished),
+        oldest,
+        capped(effect.failed),
+    ]
+}
+
+fn age(seconds: f64) -> String {
+    format!("{:#}", SignedDuration::from_secs(seconds as i64))
+}
+
+/// The ledger stops counting here.
+fn capped(count: u64) -> String {
+    format!("{count}{}", if count >= 10_000 { "+" } else { "" })
+}

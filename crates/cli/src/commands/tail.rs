@@ -1,0 +1,108 @@
+//! `hookwell tail`: print events as they arrive, and again when their state changes.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::events::EventFilter;
+use crate::admin::{self, Admin};
+use crate::error::Error;
+use crate::output::{self, cell, shorten};
+use crate::project::Project;
+use crate::records::{Event, Page};
+
+const EVERY: Duration = Duration::from_millis(500);
+/// How many of the newest events are watched, and how many of them are printed at the start.
+const WATCHED: usize = 200;
+const HISTORY: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    filter: EventFilter,
+    /// Print one JSON object per line
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
+    let api = Admin::find(project)?;
+    let (mut seen, mut away) = (None::<HashMap<String, String>>, false);
+    loop {
+        match admin::call(
+            api.get("events")
+                .query(&args.filter)
+                .query(&[("limit", WATCHED)]),
+        )
+        .await
+        {
+            Ok(page) => {
+                (seen, away) = (
+                    Some(print_news(
+                        &admin::decode(&page)?,
+                        seen.as_ref(),
+                        args.json,
+                    )?),
+                    false,
+                )
+            }
+            // Once it has worked, it outlasts a restart of the processor.
+            Err(error) if seen.is_some() && error.may_pass() => {
+                if !std::mem::replace(&mut away, true) {
+                    output::note(format!("warning: {error}; trying again"));
+                }
+            }
+            Err(error) => return Err(error),
+        }
+        tokio::time::sleep(EVERY).await;
+    }
+}
+
+/// Gives each event's state.
+fn print_news(
+    page: &Page<Value>,
+    seen: Option<&HashMap<String, String>>,
+    json: bool,
+) -> Result<HashMap<String, String>, Error> {
+    let mut states = HashMap::new();
+    for (age, value) in page.data.iter().enumerate().rev() {
+        let event: Event = admin::decode(value)?;
+        if states.is_empty()
+            && page.next.is_some()
+            && seen.is_some_and(|seen| !seen.contains_key(&event.id))
+        {
+            output::note("Some events came too fast to show; `hookwell events` has them all.");
+        }
+        if seen.map_or(age < HISTORY, |seen| {
+            seen.get(&event.id) != Some(&event.state)
+        }) {
+            match json {
+                true => output::json_line(value)?,
+                false => output::line(line(&event))?,
+            }
+        }
+        states.insert(event.id, event.state);
+    }
+    Ok(states)
+}
+
+fn line(event: &Event) -> String {
+    let (kind, object) = (
+        cell(event.r#type.as_ref()),
+        cell(event.object_id.as_ref().or(event.event_id.as_ref())),
+    );
+    let why = event
+        .error
+        .as_ref()
+        .or(event.reason.as_ref())
+        .map(|why| format!(": {}", shorten(why)));
+    format!(
+        "{}  {}  {}  {kind}  {object}  {}{}",
+        output::time(event.received_at),
+        event.id,
+        event.source,
+        event.state,
+        why.unwrap_or_default()
+    )
+}

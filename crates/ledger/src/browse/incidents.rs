@@ -1,0 +1,143 @@
+//! Incidents, with the runs that each is about.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio_postgres::Row;
+
+use super::{Conditions, Openness, Page, Window};
+use crate::connection::Connection;
+use crate::{Error, IncidentId, Ledger};
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct IncidentFilter {
+    /// Default: all.
+    pub state: Option<Openness>,
+    pub effect: Option<String>,
+}
+
+/// The kinds that code tells apart.
+pub struct IncidentKind;
+
+impl IncidentKind {
+    pub const FAILED_RUNS: &str = "failed_runs";
+    pub const OVERDUE: &str = "overdue";
+    pub const BREAKER: &str = "breaker_open";
+    pub const UNCONFIGURED: &str = "unconfigured_effect";
+    pub const QUARANTINE: &str = "quarantine";
+    pub const UNREADABLE: &str = "unreadable_events";
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct IncidentView {
+    pub id: IncidentId,
+    /// `failed_runs`, `overdue`, `breaker_open`, `unconfigured_effect`, `quarantine`, `unreadable_events`, `failed_pass`,
+    /// `failed_check`, `log_gap` or `findings`.
+    pub kind: String,
+    /// `open`; `recovered` by itself; or `resolved` by a person.
+    pub state: String,
+    /// The effect, source or check that it is about.
+    pub subject: String,
+    pub effect: Option<String>,
+    pub cause: String,
+    pub impact: String,
+    /// Runs that failed under it.
+    pub runs: i64,
+    /// Those of them that are still to be performed or discarded.
+    pub unperformed: i64,
+    pub opened_at: Timestamp,
+    pub closed_at: Option<Timestamp>,
+    pub root_cause: Option<String>,
+    pub resolution: Option<String>,
+    /// Why an alert about it has not gone out yet.
+    pub alert_error: Option<String>,
+}
+
+const SELECT: &str = "
+    select i.*, f.name, coalesce(f.impact, 'normal') as impact,
+        case when resolved_at is not null then 'resolved' when closed_at is not null then 'recovered' else 'open' end as state,
+        (select count(*) from hookwell.runs where incident = i.id) as runs,
+        case when closed_at is null then (select count(*) from hookwell.runs where incident = i.id and state > 'discarded')
+            else 0 end as unperformed,
+        (select min(channel || ': ' || last_error) from hookwell.alerts where incident = i.id and sent_at is null) as alert_error
+    from hookwell.incidents i left join hookwell.effects f on f.id = i.effect";
+
+fn incident_view(row: &Row) -> IncidentView {
+    let effect: Option<String> = row.get("name");
+    IncidentView {
+        id: IncidentId(row.get("id")),
+        kind: row.get("kind"),
+        state: row.get("state"),
+        subject: effect.clone().unwrap_or_else(|| row.get("subject")),
+        effect,
+        cause: row.get("cause"),
+        impact: row.get("impact"),
+        runs: row.get("runs"),
+        unperformed: row.get("unperformed"),
+        opened_at: row.get("opened_at"),
+        closed_at: row.get("closed_at"),
+        root_cause: row.get("root_cause"),
+        resolution: row.get("resolution"),
+        alert_error: row.get("alert_error"),
+    }
+}
+
+impl Ledger {
+    pub async fn incidents(
+        &self,
+        filter: &IncidentFilter,
+        window: Window,
+    ) -> Result<Page<IncidentView>, Error> {
+        let mut conditions = Conditions::default();
+        filter
+            .state
+            .unwrap_or(Openness::All)
+            .narrow(&mut conditions);
+        conditions.bind("f.name = ?", filter.effect.clone());
+        conditions
+            .page(
+                &self.connect().await?,
+                SELECT,
+                "i.id < ?",
+                window,
+                incident_view,
+            )
+            .await
+    }
+
+    pub async fn incident(&self, id: IncidentId) -> Result<Option<IncidentView>, Error> {
+        let mut conditions = Conditions::default();
+        conditions.bind("i.id = ?", Some(id.0));
+        Ok(conditions
+            .search(&self.connect().await?, SELECT, "")
+            .await?
+            .first()
+            .map(incident_view))
+    }
+}
+
+impl Connection {
+    /// Narrows `runs r` to an incident's. Those of an effect that is late are not marked one by one: there may be millions.
+    pub(crate) async fn incident_runs(
+        &self,
+        id: IncidentId,
+        conditions: &mut Conditions,
+    ) -> Result<(), Error> {
+        const LATE: &str = "
+            select f.id, now() - case i.kind when 'overdue' then f.alert_after else interval '0' end
+            from hookwell.incidents i join hookwell.effects f on f.id = i.effect
+            where i.id = $1 and i.closed_at is null and i.kind in ('overdue', 'breaker_open', 'unconfigured_effect')";
+        match self.query(LATE, &[&id.0]).await?.first() {
+            Some(late) => {
+                conditions.bind(
+                    "r.effect = ? and r.due_at is not null",
+                    Some(late.get::<_, i32>(0)),
+                );
+                conditions.bind("r.queued_at <= ?", Some(late.get::<_, Timestamp>(1)));
+            }
+            None => conditions.bind("r.incident = ?", Some(id.0)),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! Opens the incidents that are a condition rather than an occurrence, and closes those that have recovered.
+
+use crate::browse::IncidentKind;
+use crate::browse::status::oldest_unfinished;
+use crate::connection::column;
+use crate::{EffectId, Error, Ledger};
+
+/// Each kind, its cause, and the effects that are in that condition.
+const CONDITIONS: [(&str, &str, &str); 3] = [
+    (
+        IncidentKind::OVERDUE,
+        "a run has been unfinished for longer than `alert_after`",
+        concat!(
+            "select id, first_name from hookwell.effects f where seen_at > now() - interval '2 minutes' and ",
+            oldest_unfinished!(),
+            " < now() - alert_after"
+        ),
+    ),
+    (
+        IncidentKind::BREAKER,
+        "so many attempts failed in a row that only probes are sent",
+        "select id, first_name from hookwell.effects f where failures >= breaker_after
+            and exists (select from hookwell.runs where effect = f.id and due_at is not null)",
+    ),
+    (
+        IncidentKind::UNCONFIGURED,
+        "the effect has unfinished runs, but is in no processor's config",
+        "select id, first_name from hookwell.effects f where seen_at < now() - interval '2 minutes'
+            and exists (select from hookwell.runs where effect = f.id and due_at is not null)",
+    ),
+];
+
+/// Whether incident `i` has nothing left for a person to do.
+macro_rules! is_over {
+    () => {
+        "closed_at is null and case kind
+            when 'failed_runs' then not exists (select from hookwell.runs where incident = i.id and state > 'discarded')
+            when 'quarantine' then not exists (select from hookwell.quarantine) end"
+    };
+}
+
+const LOCK_OVER: &str = concat!(
+    "select id from hookwell.incidents i where ",
+    is_over!(),
+    " for no key update skip locked"
+);
+
+/// Looks again, in a statement that sees whatever was filed before the lock was taken.
+const CLOSE_OVER: &str = concat!(
+    "with closed as (update hookwell.incidents i set closed_at = now() where id = any($1) and ",
+    is_over!(),
+    " returning id)
+    insert into hookwell.alerts (incident, change) select id, 'closed' from closed on conflict do nothing"
+);
+
+impl Ledger {
+    /// Does nothing while another replica is at it.
+    pub async fn incidents_watch(&self) -> Result<(), Error> {
+        let db = self.by_index().await?;
+        if db.try_lock("incidents").await? {
+            for (kind, cause, effects) in CONDITIONS {
+                let mut current = Vec::new();
+                for row in db.query(effects, &[]).await? {
+                    current.push(
+                        db.incident_open(kind, row.get(1), cause, Some(EffectId(row.get(0))))
+                            .await?,
+                    );
+                }
+                db.incidents_recover(kind, &current).await?;
+            }
+            let over: Vec<i64> = column(&db.query(LOCK_OVER, &[]).await?, |row| row.get(0));
+            db.execute(CLOSE_OVER, &[&over]).await?;
+        }
+        db.commit().await
+    }
+}

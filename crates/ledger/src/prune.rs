@@ -1,0 +1,159 @@
+//! Retention, a small batch at a time. Unfinished and failed work is never pruned.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::connection::column;
+use crate::{Error, Ledger};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Stage {
+    /// Bodies and headers.
+    Payloads,
+    /// All that can be read of events and their runs. The rows stay, as hashes and outcomes.
+    Events,
+    /// Passes, closed findings, replays and the like.
+    History,
+    EventKeys,
+    RunKeys,
+    ObjectVersions,
+}
+
+/// How far a stage has come, oldest first.
+#[derive(Clone, Copy, Default)]
+pub struct Cursor {
+    id: i64,
+    time: Timestamp,
+}
+
+/// Each takes the cutoff and the cursor. It gives the next rows: id, time, and whether that time is before the cutoff.
+const BODIES_NEXT: &str = "
+    select event, received_at, received_at < $1 from hookwell.bodies b, lateral (
+        select received_at from hookwell.events where id = b.event offset 0) e
+    where event > $2 and $3::timestamptz is not null order by event limit 500";
+const EVENTS_NEXT: &str = "
+    select id, received_at, true from hookwell.events
+    where not pruned and received_at < $1 and received_at >= $3 and (received_at, id) > ($3, $2) order by received_at, id limit 500";
+const EVENT_KEYS_NEXT: &str = "
+    select id, received_at, received_at < $1 from hookwell.events where id > $2 and $3::timestamptz is not null order by id limit 500";
+const RUN_KEYS_NEXT: &str = "
+    select id, created_at, created_at < $1 from hookwell.runs where id > $2 and $3::timestamptz is not null order by id limit 500";
+
+/// Of the events `$1`, those whose work was all over before `$2`.
+const SETTLED: &str = "
+    select id from hookwell.events e where id = any($1)
+        and not exists (select from hookwell.runs where event = e.id and (state > 'discarded' or completed_at >= $2) offset 0)
+        and not exists (select from hookwell.run_links l join hookwell.runs r on r.id = l.run
+            where l.event = e.id and r.state > 'discarded' offset 0)
+        and not exists (select from hookwell.catch_ups c where c.event = e.id and c.effect is null)
+        and not (unreadable and exists (select from hookwell.incidents
+            where kind = 'unreadable_events' and subject = e.source and closed_at is null))";
+
+const BODIES_DELETE: &str = "delete from hookwell.bodies where event = any($1)";
+
+const EVENTS_PRUNE: &str = "
+    with runs as (
+        update hookwell.runs set pruned = true, key = null, last_error = null, note = null, release = null
+        where event = any($1) and state <= 'discarded' returning id
+    ), attempts as (delete from hookwell.attempts where run = any(array(select id from runs))),
+    bodies as (delete from hookwell.bodies where event = any($1)),
+    redeliveries as (delete from hookwell.redeliveries where event = any($1)),
+    links as (delete from hookwell.run_links where event = any($1)),
+    notes as (delete from hookwell.catch_ups where event = any($1))
+    update hookwell.events set pruned = true, event_id = null, type = '', object_id = null, account = null, reason = null,
+        traceparent = null, considered = '{}'
+    where id = any($1)";
+
+const EVENTS_DELETE: &str = "delete from hookwell.events where id = any($1) and pruned";
+
+/// A run stays for as long as an event that is still readable points to it.
+const RUNS_DELETE: &str = "
+    delete from hookwell.runs r where id = any($1) and (pruned or event is null) and completed_at < $2
+        and not exists (select from hookwell.run_links where run = r.id)";
+
+/// Without its object's version, an old run that is replayed would overwrite a newer one.
+const OBJECTS_DELETE: &str = "
+    delete from hookwell.objects where ctid = any(array(
+        select ctid from hookwell.objects o where updated_at < $1 and (effect, hash) not in (
+            select effect, object_hash from hookwell.runs where due_at is not null and object_hash is not null
+            union all select effect, object_hash from hookwell.runs where state in ('failed', 'dead_letter') and object_hash is not null)
+        limit 5000 for update skip locked))
+    returning 1";
+
+/// A subject's last pass holds its schedule, and its last complete one its health.
+const HISTORY_DELETE: &str = "
+    with passes as (
+        delete from hookwell.passes where id = any(array(
+            select id from hookwell.passes p where finished_at < $1 and exists (
+                select from hookwell.passes where kind = p.kind and subject = p.subject and id > p.id
+                    and scheduled and state in ('clean', 'retried') and not dry_run)
+            limit 2000)) returning 1
+    ), findings as (
+        delete from hookwell.findings where id = any(array(select id from hookwell.findings where closed_at < $1 limit 2000)) returning 1
+    ), replays as (delete from hookwell.replays where finished_at < $1),
+    rejections as (delete from hookwell.rejections where at < $1),
+    tallies as (delete from hookwell.tallies where minute < now() - interval '31 days')
+    select from passes union all select from findings";
+
+impl Ledger {
+    /// Prunes the next batch of what is older than `age`. False once the stage is done, or another replica is at it.
+    pub async fn prune(
+        &self,
+        stage: Stage,
+        age: Duration,
+        cursor: &mut Cursor,
+    ) -> Result<bool, Error> {
+        let db = self.begin().await?;
+        if !db.try_lock("prune").await? {
+            return db.commit().await.map(|()| false);
+        }
+        let now: Timestamp = db.query("select now()", &[]).await?[0].get(0);
+        let cutoff = now.checked_sub(age).unwrap_or_default();
+        let next = match stage {
+            Stage::Payloads => BODIES_NEXT,
+            Stage::Events => EVENTS_NEXT,
+            Stage::EventKeys => EVENT_KEYS_NEXT,
+            Stage::RunKeys => RUN_KEYS_NEXT,
+            Stage::History | Stage::ObjectVersions => {
+                let delete = if matches!(stage, Stage::History) {
+                    HISTORY_DELETE
+                } else {
+                    OBJECTS_DELETE
+                };
+                let more = !db.search(delete, &[&cutoff]).await?.is_empty();
+                return db.commit().await.map(|()| more);
+            }
+        };
+        let mut rows = db
+            .search(next, &[&cutoff, &cursor.id, &cursor.time])
+            .await?;
+        if let Some(last) = rows.last() {
+            *cursor = Cursor {
+                id: last.get(0),
+                time: last.get(1),
+            };
+        }
+        // Ids follow time closely enough that a batch with nothing old in it is the end.
+        rows.retain(|row| row.get(2));
+        let old: Vec<i64> = column(&rows, |row| row.get(0));
+        match stage {
+            _ if old.is_empty() => {}
+            Stage::EventKeys => drop(db.search(EVENTS_DELETE, &[&old]).await?),
+            Stage::RunKeys => drop(db.search(RUNS_DELETE, &[&old, &cutoff]).await?),
+            _ => {
+                let settled: Vec<i64> =
+                    column(&db.search(SETTLED, &[&old, &cutoff]).await?, |row| {
+                        row.get(0)
+                    });
+                let prune = if matches!(stage, Stage::Payloads) {
+                    BODIES_DELETE
+                } else {
+                    EVENTS_PRUNE
+                };
+                db.search(prune, &[&settled]).await?;
+            }
+        }
+        db.commit().await.map(|()| !old.is_empty())
+    }
+}
