@@ -2,10 +2,10 @@
 TEST_THREADS ?= 6
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: help run test lint bench fuzz build servers
+.PHONY: help run test test-browser test-deploy test-install test-servers licences advisories lint bench fuzz build servers
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
 
 run: servers ## Start Hookwell with the example shop, and send it some events
 	sh examples/shop/run.sh
@@ -16,9 +16,31 @@ test: servers ## Run every test, on a real RabbitMQ and Postgres
 test-browser: servers ## Test the console in headless Chromium (needs chromedriver)
 	cargo test --workspace --locked --test it -- --ignored console::
 
+test-deploy: servers ## Test deploy/, k8s/ and proto/ (needs the programs that `.ci/tools deploy` installs)
+	buf lint proto
+	promtool test rules deploy/prometheus/alerts.test.yaml
+	docker-compose -f deploy/compose.yaml config --quiet
+	actionlint
+	STRIPE_WEBHOOK_SECRET=example "$(TARGET)/debug/hookwell" check --strict --config deploy/hookwell.toml
+	cargo test --workspace --locked --test it -- --ignored dashboards:: kubernetes::
+
+test-install: servers ## Install from a git URL and from packaged crates, and try both
+	tests/install.sh
+
+test-servers: servers ## Run the tests that lean on RabbitMQ's and Postgres's behaviour, for trying other versions
+	cargo test --workspace --locked --test it -- --test-threads=$(TEST_THREADS) \
+		admin:: crashes:: duplicates:: order:: outages:: replays:: retention:: retries:: sql_effects:: state:: statuses::
+
+licences: ## Check dependencies' licences and origins (needs cargo-deny)
+	cargo deny --locked check licenses bans sources
+
+advisories: ## Check dependencies against RustSec's database (needs cargo-deny)
+	cargo deny --locked check advisories
+
 lint: ## Check formatting and run clippy
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib --workspace
 
 bench: ## Measure throughput against a hand-written receiver
 	cargo build --workspace --bins --locked --release

@@ -1,6 +1,6 @@
 //! One target for each of Hookwell's own parsers. None may panic, whatever it is given.
 
-#[path = "../../crates/cli/src/commands/mark_done/keys.rs"]
+#[path = "../linked/keys.rs"]
 #[allow(dead_code, reason = "only its parser is fuzzed")]
 mod keys;
 
@@ -32,13 +32,13 @@ pub const TARGETS: [Target; 6] = [
         run: |input| _ = Config::parse(&String::from_utf8_lossy(input), "hookwell.toml"),
         seeds: || {
             let pages = [
-                include_str!("../../docs/configuration.md"),
-                include_str!("../../docs/providers.md"),
+                include_str!("../linked/configuration.md"),
+                include_str!("../linked/providers.md"),
             ];
             let blocks = pages.iter().flat_map(|page| page.split("```toml").skip(1));
             let blocks = blocks.filter_map(|block| block.split("```").next());
             blocks
-                .chain([include_str!("../../examples/shop/hookwell.toml")])
+                .chain([include_str!("../linked/shop.toml")])
                 .map(Vec::from)
                 .collect()
         },
@@ -77,7 +77,8 @@ pub const TARGETS: [Target; 6] = [
         seeds: || {
             lines(
                 "postgres://u:p?@h/d?sslmode=verify-full&sslrootcert=%2Fa\n<https://h/a,b>; rel=\"prev next\"\n\
-                 Fri, 25 Dec 2026 10:01:30 GMT\n2026-09-21 14:13:20 UTC\n1790000000000",
+                 Fri, 25 Dec 2026 10:01:30 GMT\n2026-09-21 14:13:20 UTC\n1790000000000\n\
+00-0000000000000000000000000000abcd-0000000000000001-01",
             )
         },
     },
@@ -198,7 +199,7 @@ fn expression(input: &[u8]) {
     }
 }
 
-/// Short values: a database URL, `Link`, `Retry-After`, a time and a version.
+/// Short values: a database URL, `Link`, `Retry-After`, a time, a version and `traceparent`.
 fn values(input: &[u8]) {
     let text = &*String::from_utf8_lossy(input);
     let _ = hookwell_ledger::Address::parse(text, None);
@@ -211,6 +212,7 @@ fn values(input: &[u8]) {
     let _ = hookwell_providers::next_link(text);
     let _ = hookwell_providers::parse_retry_after(text, SystemTime::UNIX_EPOCH);
     let _ = hookwell_providers::parse_time(text);
+    let _ = hookwell_telemetry::TraceParent::parse(text);
 }
 
 #[cfg(test)]

@@ -70,3 +70,8 @@ pub fn stripe_api(url: &str) -> String {
         "[sources.stripe]\napi = {{ token = 'sk_test_token', url = '{url}', rate = '1000/s' }}\n"
     )
 }
+
+/// A path within the repository.
+pub fn repository(path: &str) -> String {
+    format!("{}/../{path}", env!("CARGO_MANIFEST_DIR"))
+}

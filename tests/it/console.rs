@@ -194,7 +194,14 @@ async fn in_a_browser_a_failed_payment_is_found_replayed_and_resolved() {
     for table in ["tallies where failed > 0", "rejections", "findings"] {
         hookwell_tests::eventually(table, async || world.ledger(table).await > 0).await;
     }
-    let details = ["events/ev_7", "incidents/inc_2"];
+    let incidents = processor.admin.wait_for("incidents", "", 2).await;
+    let [one, other] =
+        [0, 1].map(|index| format!("incidents/{}", crate::common::text(&incidents[index]["id"])));
+    let failed = format!(
+        "events/{}",
+        crate::common::text(&processor.admin.events("q=in_1QfT07").await[0]["id"])
+    );
+    let details = [&*failed, &one, &other];
     visit_all(&browser, base, &[&PAGES[..], &details].concat(), "full").await;
 
     world.destination.answer(Answer::status(200));

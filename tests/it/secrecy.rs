@@ -1,6 +1,8 @@
 //! Secrets and inbound signatures go nowhere.
 
-use hookwell_tests::{ADMIN_TOKEN, Answer, Provider, Reply, Webhook, World, client, unix_now};
+use hookwell_tests::{
+    ADMIN_TOKEN, Answer, Destination, Provider, Reply, Webhook, World, client, unix_now,
+};
 
 const CONFIG: &str = "
 [sources]
@@ -14,13 +16,15 @@ http = { url = '$DESTINATION/?key=outbound-url', bearer = 'outbound-bearer', sig
 ";
 
 #[tokio::test]
-async fn no_secret_or_inbound_signature_is_logged_measured_queued_stored_or_forwarded() {
+async fn no_secret_or_inbound_signature_is_logged_measured_traced_queued_stored_or_forwarded() {
+    let collector = Destination::start().await;
     let world = World::builder(CONFIG)
         .env("HOOKWELL_LOG", "trace")
+        .env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url)
         .build()
         .await;
     world.destination.answer(Answer::status(500));
-    let ingest = world.ingest().await;
+    let mut ingest = world.ingest().await;
     let mut secrets: Vec<String> = ["hunter2", "aHVudGVyMg", ADMIN_TOKEN]
         .map(String::from)
         .into();
@@ -74,11 +78,21 @@ async fn no_secret_or_inbound_signature_is_logged_measured_queued_stored_or_forw
     );
     assert_eq!(Reply::to(client().get(handshake)).await.status, 200);
     let queued = world.broker.peek("events", 5).await;
-    let processor = world.processor().await;
+    let mut processor = world.processor().await;
     world
         .wait_for_ledger("runs where state = 'dead_letter'", 5)
         .await;
 
+    let metrics = ingest.metrics().await + &processor.metrics().await;
+    for service in [&mut *ingest, &mut *processor] {
+        service.terminate();
+        service.wait_exit().await;
+    }
+    let exported = collector
+        .requests()
+        .iter()
+        .map(|request| String::from_utf8_lossy(&request.body).into_owned())
+        .collect();
     let forwarded: Vec<_> = world
         .destination
         .requests()
@@ -87,10 +101,11 @@ async fn no_secret_or_inbound_signature_is_logged_measured_queued_stored_or_forw
         .collect();
     let places = [
         ("the logs", ingest.log() + &processor.log(), "dead"),
+        ("the metrics", metrics, "gitlab"),
         (
-            "the metrics",
-            ingest.metrics().await + &processor.metrics().await,
-            "gitlab",
+            "the spans and all else that is exported",
+            exported,
+            "/in/meta",
         ),
         (
             "the queue",

@@ -129,12 +129,8 @@ async fn the_broker_is_reached_over_tls_with_a_private_ca_and_its_nodes_fail_ove
     processor.admin.event_in("evt_2", "processed").await;
 }
 
-#[tokio::test]
-async fn postgres_is_verified_as_the_url_says() {
-    let mut world = World::builder("").private_postgres().build().await;
-    for name in ["server", "other"] {
-        certificate(world.directory(), name);
-    }
+/// Has the world's private Postgres serve its `server.crt`.
+pub async fn serve_postgres_tls(world: &World) {
     // The server writes them itself, as it must own its key.
     for file in ["server.crt", "server.key"] {
         let pem = fs::read_to_string(world.directory().join(file)).unwrap();
@@ -142,6 +138,16 @@ async fn postgres_is_verified_as_the_url_says() {
             "copy (select regexp_split_to_table('{pem}', '\\n')) to program 'umask 077; cat > {file}'"
         );
         world.database.execute(&write).await;
+    }
+    world.database.execute("alter system set ssl = on").await;
+    world.postgres(hookwell_stack::Postgres::restart).await;
+}
+
+#[tokio::test]
+async fn postgres_is_verified_as_the_url_says() {
+    let mut world = World::builder("").private_postgres().build().await;
+    for name in ["server", "other"] {
+        certificate(world.directory(), name);
     }
     let (by_address, by_name) = (
         world.database.url.clone(),
@@ -159,8 +165,7 @@ async fn postgres_is_verified_as_the_url_says() {
             == Some(0)
     };
     assert!(!connects(&world, &by_name, "sslmode=require", "").await);
-    world.database.execute("alter system set ssl = on").await;
-    world.postgres(hookwell_stack::Postgres::restart).await;
+    serve_postgres_tls(&world).await;
 
     for (url, query, more, expected) in [
         (

@@ -112,7 +112,7 @@ impl Source {
         {
             return Err(Refusal::HeadersTooLarge);
         }
-        let mut delivery = Delivery::new(
+        let delivery = Delivery::new(
             &self.config.name,
             Origin::Webhook,
             at,
@@ -120,7 +120,6 @@ impl Source {
             body,
             events,
         )?;
-        delivery.traceparent = hookwell_telemetry::TraceParent::new().to_string();
         Ok((Judged::Wanted(delivery), answer))
     }
 }

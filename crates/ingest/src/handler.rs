@@ -4,13 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use actix_web::http::StatusCode;
 use actix_web::http::header::CONTENT_LENGTH;
+use actix_web::http::{ConnectionType, StatusCode};
 use actix_web::web::{self, Data, Payload};
 use actix_web::{HttpRequest, HttpResponse};
 use hookwell_broker::Broker;
 use hookwell_providers::Answer;
+use hookwell_telemetry::{Span, TraceParent, messaging};
 use jiff::Timestamp;
+use opentelemetry::KeyValue;
+use tokio_util::sync::CancellationToken;
 
 use crate::body::Buffers;
 use crate::delivery::{Judged, Received, Source};
@@ -36,33 +39,57 @@ pub(crate) struct Ingest {
 
 pub(crate) async fn receive(
     current: Data<Current>,
+    draining: Data<CancellationToken>,
     request: HttpRequest,
     payload: Payload,
 ) -> HttpResponse {
     let ingest = current.borrow().clone();
-    let name = request
-        .path()
-        .strip_prefix("/in/")
-        .map(|name| name.trim_end_matches('/'));
-    let Some((name, source)) = name.and_then(|name| ingest.sources.get_key_value(name)) else {
-        return ingest.refuse(&request, None, &Refusal::UnknownSource);
-    };
-    match ingest.accept(source, &request, payload).await {
-        Ok((answer, result)) => {
-            ingest.meters.accepted(name, result);
-            respond(answer)
-        }
-        Err(refusal) => ingest.refuse(&request, Some(name), &refusal),
+    let mut exchange = ingest.meters.request(&request);
+    let mut response = ingest.answer(&request, payload, &mut exchange.span).await;
+    exchange.end(response.status());
+    // A proxy that kept the connection could send on it just as it is closed.
+    if draining.is_cancelled() {
+        response
+            .head_mut()
+            .set_connection_type(ConnectionType::Close);
     }
+    response
 }
 
 impl Ingest {
+    async fn answer(
+        &self,
+        request: &HttpRequest,
+        payload: Payload,
+        span: &mut Span,
+    ) -> HttpResponse {
+        let name = request
+            .path()
+            .strip_prefix("/in/")
+            .map(|name| name.trim_end_matches('/'));
+        let Some((name, source)) = name.and_then(|name| self.sources.get_key_value(name)) else {
+            return self.refuse(request, None, &Refusal::UnknownSource);
+        };
+        span.set(|| KeyValue::new("url.path", format!("/in/{name}")));
+        match self.accept(source, request, payload, span.place()).await {
+            Ok((answer, result)) => {
+                self.meters.accepted(name, result);
+                respond(answer)
+            }
+            Err(refusal) => {
+                span.set(|| KeyValue::new("hookwell.rejection", refusal.kind().1));
+                self.refuse(request, Some(name), &refusal)
+            }
+        }
+    }
+
     /// The answer, and a word for why it is due.
     async fn accept(
         &self,
         source: &Arc<Source>,
         request: &HttpRequest,
         payload: Payload,
+        trace: TraceParent,
     ) -> Result<(Answer, &'static str), Refusal> {
         let provider = source.config.provider;
         let methods = provider.methods();
@@ -106,9 +133,21 @@ impl Ingest {
         match judged {
             Judged::Handshake => Ok((answer, "handshake")),
             Judged::Unwanted => Ok((answer, "unwanted_type")),
-            Judged::Wanted(delivery) => {
+            Judged::Wanted(mut delivery) => {
+                let describe = || {
+                    messaging(
+                        "send",
+                        &format!("{}.events", self.broker_settings.prefix),
+                        [],
+                    )
+                };
+                let mut span = self.meters.traces.start(Some(trace), describe);
+                delivery.traceparent = span.place().to_string();
                 let published = Instant::now();
-                self.broker.publish_delivery(delivery).await?;
+                self.broker
+                    .publish_delivery(delivery)
+                    .await
+                    .inspect_err(|error| span.fail(&error.to_string()))?;
                 self.meters.confirmed(published.elapsed());
                 Ok((answer, "confirmed"))
             }

@@ -1,12 +1,21 @@
-//! Ingest's metrics. Labels are configured names and fixed words, so a sender cannot mint them.
+//! Ingest's metrics and spans. Labels are configured names and fixed words, so a sender cannot mint them.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use actix_web::HttpRequest;
+use actix_web::http::StatusCode;
+use hookwell_telemetry::{Span, TraceParent, Traces};
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Histogram, Meter};
+use opentelemetry::trace::{SpanBuilder, SpanKind};
+
+const ROUTE: &str = "/in/{source}";
 
 pub(crate) struct Meters {
+    pub traces: Traces,
+    requests: Histogram<f64>,
+    sent: Counter<u64>,
     answered: Counter<u64>,
     rejected: Counter<u64>,
     verified: Counter<u64>,
@@ -14,7 +23,7 @@ pub(crate) struct Meters {
 }
 
 impl Meters {
-    pub fn new(meter: &Meter) -> Self {
+    pub fn new(meter: &Meter, traces: Traces) -> Self {
         let counter = |name, description| {
             meter
                 .u64_counter(name)
@@ -22,6 +31,17 @@ impl Meters {
                 .build()
         };
         Self {
+            traces,
+            requests: (meter
+                .f64_histogram("http.server.request.duration")
+                .with_unit("s"))
+            .with_description("Time to answer a request")
+            .with_boundaries(hookwell_telemetry::SECONDS_BUCKETS.into())
+            .build(),
+            sent: counter(
+                "messaging.client.sent.messages",
+                "Deliveries that the broker confirmed",
+            ),
             answered: counter(
                 "hookwell.ingest.accepted",
                 "Requests that got 2xx: confirmed, a handshake, or an unwanted type",
@@ -69,5 +89,73 @@ impl Meters {
 
     pub fn confirmed(&self, after: Duration) {
         self.confirm.record(after.as_secs_f64(), &[]);
+        self.sent.add(
+            1,
+            &[
+                KeyValue::new("messaging.operation.name", "send"),
+                KeyValue::new("messaging.system", "rabbitmq"),
+            ],
+        );
+    }
+
+    /// The query is left out, as it may hold a token.
+    pub fn request(&self, request: &HttpRequest) -> Exchange<'_> {
+        let method = ["POST", "GET"]
+            .into_iter()
+            .find(|known| request.method() == *known)
+            .unwrap_or("_OTHER");
+        let labels = [
+            KeyValue::new("http.request.method", method),
+            KeyValue::new("http.route", ROUTE),
+            KeyValue::new(
+                "url.scheme",
+                if request.app_config().secure() {
+                    "https"
+                } else {
+                    "http"
+                },
+            ),
+        ];
+        // A sender's own choice not to sample says nothing of what is wanted here.
+        let caller = request
+            .headers()
+            .get("traceparent")
+            .and_then(|value| TraceParent::parse(value.to_str().ok()?));
+        let span = self
+            .traces
+            .start(caller.filter(|caller| caller.is_sampled()), || {
+                SpanBuilder::from_name(format!("{method} {ROUTE}"))
+                    .with_kind(SpanKind::Server)
+                    .with_attributes(labels.clone())
+            });
+        Exchange {
+            meters: self,
+            span,
+            labels,
+            started: Instant::now(),
+        }
+    }
+}
+
+/// A request that is being answered.
+pub(crate) struct Exchange<'a> {
+    pub span: Span,
+    meters: &'a Meters,
+    labels: [KeyValue; 3],
+    started: Instant,
+}
+
+impl Exchange<'_> {
+    pub fn end(mut self, status: StatusCode) {
+        let code = KeyValue::new("http.response.status_code", i64::from(status.as_u16()));
+        self.span.set(|| code.clone());
+        if status.is_server_error() {
+            self.span.fail(status.as_str());
+        }
+        let [method, route, scheme] = self.labels;
+        self.meters.requests.record(
+            self.started.elapsed().as_secs_f64(),
+            &[method, code, route, scheme],
+        );
     }
 }

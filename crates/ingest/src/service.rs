@@ -7,7 +7,7 @@ use actix_web::web::{self, Data};
 use actix_web::{App, HttpServer};
 use hookwell_broker::{Broker, Settings, Topology};
 use hookwell_config::Config;
-use hookwell_telemetry::{Metrics, OpsServer, Reloader};
+use hookwell_telemetry::{Metrics, OpsServer, Reloader, Traces};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -50,7 +50,11 @@ pub enum Error {
 pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Error> {
     let metrics = Metrics::new("hookwell-ingest")?;
     let reloader = Reloader::new(&config, &metrics.meter())?;
-    let first = prepare(&config, Arc::new(Meters::new(&metrics.meter())), None)?;
+    let meters = Arc::new(Meters::new(
+        &metrics.meter(),
+        Traces::new("hookwell-ingest"),
+    ));
+    let first = prepare(&config, meters.clone(), None)?;
     let (replace, current) = watch::channel(Arc::new(first));
     allow_many_connections();
 
@@ -60,9 +64,11 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
         shutdown.clone(),
         Data::new(current.clone()),
     );
+    let draining = Data::new(shutdown.clone());
     let server = HttpServer::new(move || {
         App::new()
             .app_data(shared.clone())
+            .app_data(draining.clone())
             .default_service(web::to(receive))
     })
     .keep_alive(KEEP_ALIVE)
@@ -80,7 +86,7 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
     let ops = OpsServer::start(
         "ingest ops",
         settings.ops_listen.address,
-        metrics,
+        metrics.clone(),
         move || {
             if shutdown.is_cancelled() {
                 return Err("shutting down".to_owned());
@@ -101,7 +107,7 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
     }
     let broker = current.borrow().broker.clone();
     broker.close().await;
-    ops.stop().await;
+    tokio::join!(ops.stop(), metrics.flush(), meters.traces.flush());
     Ok(())
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct Context {
     /// What can be reconciled.
     pub subjects: Vec<Subject>,
     pub release: String,
+    /// Of the queues' names.
+    pub prefix: String,
     pub alerts: crate::upkeep::Alerts,
     pub retention: hookwell_config::Retention,
     pub meters: Arc<Meters>,

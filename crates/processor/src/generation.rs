@@ -95,6 +95,7 @@ impl Checked {
             router: Router::new(config.sources.clone(), effects),
             subjects: plans.iter().map(|plan| plan.subject.clone()).collect(),
             release: config.processor.release.clone(),
+            prefix: config.broker.prefix.clone(),
             alerts,
             retention: config.retention.clone(),
             meters,

@@ -35,7 +35,8 @@ pub(crate) async fn run(cx: Arc<Context>, mut inbox: Subscription, shutdown: Can
         let mut messages = messages.into_iter().peekable();
         while messages.peek().is_some() {
             let started = std::time::Instant::now();
-            let batch = tokio::task::block_in_place(|| fill(&cx, &mut messages));
+            let mut batch = tokio::task::block_in_place(|| fill(&cx, &mut messages));
+            let _spans = crate::spans::intake(&cx, &mut batch.events);
             let Some(woken) = shutdown.run_until_cancelled(store(&cx, &batch)).await else {
                 break;
             };

@@ -31,6 +31,7 @@ mod reroute;
 mod retry;
 mod route;
 mod service;
+mod spans;
 mod tallies;
 mod upkeep;
 mod worker;

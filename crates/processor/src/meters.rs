@@ -6,7 +6,7 @@ use std::time::Duration;
 use hookwell_ledger::browse::{EffectView, Reconciled, Status};
 use hookwell_ledger::reconcile::Subject;
 use hookwell_ledger::{NewEvent, Outcome, RunState};
-use hookwell_telemetry::SECONDS_BUCKETS;
+use hookwell_telemetry::{SECONDS_BUCKETS, Traces};
 use jiff::Timestamp;
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Histogram, Meter};
@@ -69,6 +69,7 @@ const PASS_GAUGES: [Gauge<Reconciled>; 2] = [
 ];
 
 pub(crate) struct Meters {
+    pub traces: Traces,
     pub tallies: Tallies,
     events: Counter<u64>,
     recovered: Counter<u64>,
@@ -83,7 +84,7 @@ pub(crate) struct Meters {
 }
 
 impl Meters {
-    pub fn new(meter: &Meter) -> Self {
+    pub fn new(meter: &Meter, traces: Traces) -> Self {
         let counter = |name, description| {
             meter
                 .u64_counter(name)
@@ -99,6 +100,7 @@ impl Meters {
                 .build()
         };
         let meters = Self {
+            traces,
             tallies: Tallies::default(),
             events: counter(
                 "hookwell.intake.events",

@@ -52,13 +52,15 @@ impl Processor {
     }
 
     async fn serve(self, arguments: Arguments) -> Result<(), Error> {
-        hookwell_telemetry::init_logs()?;
+        let logs = hookwell_telemetry::init_logs("hookwell-processor")?;
         let config = Config::load(Config::locate(arguments.config))?;
-        service::serve(
+        let served = service::serve(
             config,
             &self.handlers,
             hookwell_telemetry::shutdown_on_signal()?,
         )
-        .await
+        .await;
+        logs.flush().await;
+        served
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use hookwell_admin::Backend;
 use hookwell_broker::Settings;
 use hookwell_config::Config;
-use hookwell_telemetry::{Metrics, OpsServer, Reloader};
+use hookwell_telemetry::{Metrics, OpsServer, Reloader, Traces};
 use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::timeout;
@@ -53,7 +53,10 @@ pub(crate) async fn serve(
     shutdown: CancellationToken,
 ) -> Result<(), Error> {
     let metrics = Metrics::new("hookwell-processor")?;
-    let meters = Arc::new(Meters::new(&metrics.meter()));
+    let meters = Arc::new(Meters::new(
+        &metrics.meter(),
+        Traces::new("hookwell-processor"),
+    ));
     let mut reloader = Reloader::new(&config, &metrics.meter())?;
     // Whatever the config gets wrong is reported before anything is waited for.
     let first = Checked::new(&config, handlers)?;
@@ -62,7 +65,7 @@ pub(crate) async fn serve(
     let ops = OpsServer::start(
         "processor ops",
         config.processor.ops_listen.address,
-        metrics,
+        metrics.clone(),
         move || {
             ready
                 .borrow()
@@ -108,7 +111,7 @@ pub(crate) async fn serve(
     while let Some(ended) = service.tasks.join_next().await {
         ended??;
     }
-    ops.stop().await;
+    tokio::join!(ops.stop(), metrics.flush(), meters.traces.flush());
     Ok(())
 }
 

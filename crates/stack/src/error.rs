@@ -5,7 +5,7 @@ use std::{io, path::PathBuf};
 #[non_exhaustive]
 pub enum Error {
     #[error(
-        "found no {wanted}: install `{package}` from conda-forge, apt or Homebrew, \
+        "found no {wanted}: run `hookwell dev --install-servers`, install `{package}` from conda-forge, apt or Homebrew, \
          or set {variable} to the directory of its programs"
     )]
     NotInstalled {

@@ -1,14 +1,17 @@
-//! Structured logs on standard error.
+//! Structured logs on standard error, and over OTLP.
 
 use std::io::{IsTerminal, stderr};
 
+use opentelemetry_appender_tracing::layer::OpenTelemetryTracingBridge;
+use opentelemetry_otlp::LogExporter;
+use opentelemetry_sdk::logs::SdkLoggerProvider;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt};
 
-use crate::Error;
+use crate::{Error, otlp};
 
 /// Libraries keep these levels unless named: Hookwell reports their failures once, itself, and
 /// their debug output holds bodies and credentials.
@@ -31,7 +34,7 @@ const LIBRARIES: [(&str, LevelFilter); 12] = [
 ///
 /// `HOOKWELL_LOG` is a level (default `info`), or a list such as `warn,hookwell_ingest=debug`.
 /// `HOOKWELL_LOG_FORMAT` is `json` or `text`; the default is `text` on a terminal, else `json`.
-pub fn init_logs() -> Result<(), Error> {
+pub fn init_logs(service: &'static str) -> Result<Logs, Error> {
     let filter = filter(&variable("HOOKWELL_LOG"))?;
     let terminal = stderr().is_terminal();
     let layer = fmt::layer().with_writer(stderr);
@@ -45,15 +48,45 @@ pub fn init_logs() -> Result<(), Error> {
         let colour = terminal && variable("NO_COLOR").is_empty();
         layer.with_ansi(colour).with_target(false).boxed()
     };
+    let mut exporter = otlp::exporter("LOGS", || LogExporter::builder().with_http().build());
+    let provider = exporter
+        .take_if(|built| built.is_ok())
+        .and_then(Result::ok)
+        .map(|exporter| {
+            SdkLoggerProvider::builder()
+                .with_resource(otlp::resource(service))
+                .with_batch_exporter(exporter)
+                .build()
+        });
+    // What exporting itself logs must not be exported in its turn.
+    let own = Targets::new()
+        .with_default(LevelFilter::TRACE)
+        .with_targets(["opentelemetry", "hyper", "reqwest"].map(|name| (name, LevelFilter::OFF)));
+    let bridge = provider
+        .as_ref()
+        .map(|provider| OpenTelemetryTracingBridge::new(provider).with_filter(own));
     // A program that embeds a service may have installed its own.
     let _ = tracing_subscriber::registry()
         .with(layer)
+        .with(bridge)
         .with(filter)
         .try_init();
-    Ok(())
+    otlp::or_warn("logs", exporter);
+    Ok(Logs(provider))
 }
 
-fn variable(name: &str) -> String {
+#[must_use = "flush it before exiting"]
+pub struct Logs(Option<SdkLoggerProvider>);
+
+impl Logs {
+    pub async fn flush(self) {
+        if let Some(provider) = self.0 {
+            otlp::flush(move || provider.shutdown()).await;
+        }
+    }
+}
+
+pub(crate) fn variable(name: &str) -> String {
     let value = std::env::var_os(name).unwrap_or_default();
     value.to_string_lossy().trim().to_owned()
 }

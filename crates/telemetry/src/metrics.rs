@@ -1,9 +1,9 @@
 use opentelemetry::metrics::{Meter, MeterProvider};
-use opentelemetry_sdk::Resource;
+use opentelemetry_otlp::MetricExporter;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use prometheus::{Registry, TextEncoder};
 
-use crate::Error;
+use crate::{Error, otlp};
 
 /// Histogram boundaries for durations in seconds. OpenTelemetry's defaults suit milliseconds.
 pub const SECONDS_BUCKETS: [f64; 14] = [
@@ -24,11 +24,22 @@ impl Metrics {
             .with_registry(registry.clone())
             .scope_info_enabled(false)
             .build()?;
-        let provider = SdkMeterProvider::builder()
-            .with_resource(Resource::builder().with_service_name(service).build())
-            .with_reader(exporter)
-            .build();
-        Ok(Self { provider, registry })
+        let mut provider = SdkMeterProvider::builder()
+            .with_resource(otlp::resource(service))
+            .with_reader(exporter);
+        let pushed = otlp::exporter("METRICS", || MetricExporter::builder().with_http().build());
+        if let Some(exporter) = otlp::or_warn("metrics", pushed) {
+            provider = provider.with_periodic_exporter(exporter);
+        }
+        Ok(Self {
+            provider: provider.build(),
+            registry,
+        })
+    }
+
+    pub async fn flush(&self) {
+        let provider = self.provider.clone();
+        otlp::flush(move || provider.shutdown()).await;
     }
 
     /// Makes instruments. A counter `hookwell.a.b` is served as `hookwell_a_b_total`.

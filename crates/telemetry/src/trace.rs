@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use opentelemetry::trace::{SpanContext, TraceFlags, TraceState};
+
 /// A place in a trace. Displays as the value of a `traceparent` header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TraceParent {
@@ -16,9 +18,13 @@ impl TraceParent {
         Self::in_trace(fastrand::u128(1..), 1)
     }
 
-    /// A new span in the trace of a stored `traceparent`; in a new trace if that is not valid.
-    pub fn child_of(traceparent: &str) -> Self {
-        Self::continuing(traceparent).unwrap_or_default()
+    /// A new span in the same trace.
+    pub fn child(self) -> Self {
+        Self::in_trace(self.trace, self.flags)
+    }
+
+    pub fn is_sampled(self) -> bool {
+        self.flags & 1 == 1
     }
 
     /// The 32 hex digits by which logs and tracing systems name the trace.
@@ -31,11 +37,15 @@ impl TraceParent {
         Self { trace, span, flags }
     }
 
-    fn continuing(traceparent: &str) -> Option<Self> {
+    pub fn parse(traceparent: &str) -> Option<Self> {
         let (trace, rest) = traceparent.strip_prefix("00-")?.split_once('-')?;
         let (span, flags) = rest.split_once('-')?;
         let (trace, span, flags) = (hex(trace, 32)?, hex(span, 16)?, hex(flags, 2)?);
-        (trace != 0 && span != 0).then(|| Self::in_trace(trace, flags as u8))
+        (trace != 0 && span != 0).then_some(Self {
+            trace,
+            span: span as u64,
+            flags: flags as u8,
+        })
     }
 }
 
@@ -43,6 +53,28 @@ fn hex(text: &str, digits: usize) -> Option<u128> {
     let valid =
         text.len() == digits && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
     u128::from_str_radix(text, 16).ok().filter(|_| valid)
+}
+
+impl From<&SpanContext> for TraceParent {
+    fn from(context: &SpanContext) -> Self {
+        Self {
+            trace: u128::from_be_bytes(context.trace_id().to_bytes()),
+            span: u64::from_be_bytes(context.span_id().to_bytes()),
+            flags: context.trace_flags().to_u8(),
+        }
+    }
+}
+
+impl From<TraceParent> for SpanContext {
+    fn from(TraceParent { trace, span, flags }: TraceParent) -> Self {
+        Self::new(
+            trace.into(),
+            span.into(),
+            TraceFlags::new(flags),
+            true,
+            TraceState::NONE,
+        )
+    }
 }
 
 impl Default for TraceParent {
@@ -70,17 +102,16 @@ mod tests {
     #[test]
     fn a_child_keeps_the_trace_and_flags_under_a_new_span() {
         let parent = format!("00-{TRACE}-0000000000000001-00");
-        let child = TraceParent::child_of(&parent);
+        let child = TraceParent::parse(&parent).unwrap().child();
         assert_eq!(child.trace_id(), TRACE);
         let child = child.to_string();
         assert!(child != parent && child.len() == parent.len() && child.ends_with("-00"));
     }
 
     #[test]
-    fn an_invalid_parent_starts_a_new_trace() {
+    fn an_invalid_parent_is_none() {
         for rest in ["", "-0000000000000000-01", "-+000000000000001-01", "-1-01"] {
-            let child = TraceParent::child_of(&format!("00-{TRACE}{rest}"));
-            assert_ne!(child.trace_id(), TRACE);
+            assert_eq!(TraceParent::parse(&format!("00-{TRACE}{rest}")), None);
         }
     }
 }

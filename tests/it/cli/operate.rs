@@ -30,7 +30,7 @@ async fn an_incident_is_seen_replayed_and_resolved() {
             .contains(wanted)
         {}
     };
-    assert_has(cli(&["status"]).await.success(), &["app", "running"]);
+    assert_has(cli(&["status"]).await.success(), &["app", "active"]);
 
     world.destination.answer(Answer::status(422));
     ingest.accept(&Webhook::paid("evt_1")).await;

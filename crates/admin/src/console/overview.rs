@@ -123,6 +123,6 @@ fn condition(effect: &EffectView) -> Markup {
         EffectView {
             breaker_open: true, ..
         } => "breaker open",
-        _ => "running normally",
+        _ => "active",
     })
 }

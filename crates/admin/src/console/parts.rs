@@ -41,8 +41,9 @@ pub(super) fn facts<const N: usize>(facts: [(&str, Markup); N]) -> Markup {
 
 pub(super) fn badge(state: &str) -> Markup {
     let tone = match state {
-        "processed" | "reconciled" | "recovered" | "resolved" | "clean" | "done"
-        | "running normally" => "good",
+        "processed" | "reconciled" | "recovered" | "resolved" | "clean" | "done" | "active" => {
+            "good"
+        }
         "failed" | "dead_letter" | "open" | "gave_up" | "critical" | "breaker open" => "bad",
         "retry_scheduled" | "waiting" | "error" | "unknown" | "paused" | "retried"
         | "not configured" => "warn",

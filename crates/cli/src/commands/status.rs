@@ -80,7 +80,7 @@ fn effect(effect: &Effect) -> Vec<String> {
         Effect {
             breaker_open: true, ..
         } => "breaker open",
-        _ => "running",
+        _ => "active",
     };
     let oldest = output::cell((effect.unfinished > 0).then(|| age(effect.backlog_age)));
     vec![

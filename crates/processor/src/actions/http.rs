@@ -5,8 +5,9 @@ use std::time::{Duration, SystemTime};
 use hookwell_config::Config;
 use hookwell_ledger::{Attempt, Fault};
 use hookwell_providers::parse_retry_after;
+use opentelemetry::KeyValue;
 use reqwest::header::RETRY_AFTER;
-use reqwest::{Client, Response, StatusCode};
+use reqwest::{Client, Request, Response, StatusCode};
 use tokio::time::{Instant, timeout_at};
 
 use super::http_request::Blueprint;
@@ -41,7 +42,32 @@ impl Http {
     }
 
     pub async fn perform(&self, job: &Job<'_>, attempt: &mut Attempt) -> Result<Ended, Ended> {
-        let request = self.blueprint.build(job).map_err(Ended::gave_up)?;
+        let mut request = self.blueprint.build(job).map_err(Ended::gave_up)?;
+        let mut span = job
+            .traces
+            .start(Some(job.trace), || crate::spans::call(&request));
+        if let Ok(place) = span.place().to_string().try_into() {
+            request.headers_mut().insert("traceparent", place);
+        }
+        let ended = self.send(request, job, attempt).await;
+        if let Some(status) = attempt.status {
+            span.set(|| KeyValue::new("http.response.status_code", i64::from(status)));
+        }
+        if let Err(Ended {
+            fault: Some(fault), ..
+        }) = &ended
+        {
+            span.fail(&fault.cause);
+        }
+        ended
+    }
+
+    async fn send(
+        &self,
+        request: Request,
+        job: &Job<'_>,
+        attempt: &mut Attempt,
+    ) -> Result<Ended, Ended> {
         let response = match timeout_at(job.deadline, self.client.execute(request)).await {
             Ok(Ok(response)) => response,
             Ok(Err(error)) if error.is_connect() => {

@@ -193,7 +193,6 @@ fn describe(job: &Job<'_>) -> HeaderMap {
         ("hookwell-event-id", &event.id),
         ("hookwell-event-type", &event.r#type),
         ("hookwell-attempt", &job.run.attempt.to_string()),
-        ("traceparent", &job.trace.to_string()),
     ] {
         set(
             &mut headers,

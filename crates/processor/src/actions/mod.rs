@@ -11,7 +11,7 @@ use std::time::Duration;
 use hookwell_config::{Config, Scope, SqlDatabase};
 use hookwell_ledger::{Attempt, Claimed, Fault, Ledger, Outcome, Target};
 use hookwell_providers::Provider;
-use hookwell_telemetry::TraceParent;
+use hookwell_telemetry::{TraceParent, Traces};
 use tokio::time::Instant;
 
 use crate::Error;
@@ -40,6 +40,7 @@ pub(crate) struct Job<'a> {
     /// `scope` holds the current object, not the event's.
     pub fetched: bool,
     pub trace: TraceParent,
+    pub traces: &'a Traces,
     pub deadline: Instant,
 }
 

@@ -23,11 +23,8 @@ pub(super) async fn make(
     run: &Claimed,
     lease_ends: Instant,
 ) -> (Attempt, Option<Verdict>) {
-    let parent = run
-        .event
-        .as_ref()
-        .and_then(|event| event.facts.traceparent.as_deref());
-    let trace = TraceParent::child_of(parent.unwrap_or_default());
+    let mut span = crate::spans::attempt(cx, effect, run);
+    let trace = span.place();
     let mut attempt = Attempt {
         run: run.run,
         number: run.attempt,
@@ -43,6 +40,8 @@ pub(super) async fn make(
         .await
         .unwrap_or_else(|ended| ended);
     cx.meters.attempted(effect, ended.outcome);
+    ended.fault.iter().for_each(|fault| span.fail(&fault.cause));
+    drop(span);
     // What a worker learns after its lease has ended is old news.
     if Instant::now() < lease_ends {
         limits::report(cx, effect, &ended, attempt.status.is_some()).await;
@@ -57,7 +56,7 @@ pub(super) async fn make(
         ended.retry_after,
     );
     if let Some(fault) = &ended.fault {
-        tracing::warn!(effect = &*effect.name, run = %run.run, attempt = run.attempt, cause = fault.cause, ?verdict, "an attempt failed");
+        tracing::warn!(effect = &*effect.name, run = %run.run, attempt = run.attempt, cause = fault.cause, ?verdict, trace_id = attempt.trace_id, "an attempt failed");
     }
     (
         Attempt {
@@ -95,6 +94,7 @@ async fn perform(
         scope,
         fetched: false,
         trace,
+        traces: &cx.meters.traces,
         deadline,
     };
     if let Some(current) = effect.action.fetcher.current(&job, &event.facts).await? {

@@ -27,6 +27,9 @@ pub struct Args {
     /// Delete the private RabbitMQ's and Postgres's data first
     #[arg(long)]
     fresh: bool,
+    /// Install RabbitMQ and Postgres first if they are missing, from conda-forge, apt or Homebrew
+    #[arg(long)]
+    install_servers: bool,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -51,7 +54,10 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         .init_sql
         .or_else(|| Some(project.dev_sql_path()).filter(|path| path.exists()));
     let script = script.as_deref().map(Script::read).transpose()?;
-    hookwell_telemetry::init_logs()?;
+    let logs = hookwell_telemetry::init_logs("hookwell-dev")?;
+    if args.install_servers {
+        block_in_place(hookwell_stack::install_missing)?;
+    }
     let lock = project.lock_dev().await?;
     let shutdown = hookwell_telemetry::shutdown_on_signal()?;
 
@@ -80,7 +86,9 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         config.admin.token = Secret::literal(random::token()?);
     }
     let _ports = ports::assign(&mut config)?;
-    serve(&config, &lock, &shutdown).await
+    let served = serve(&config, &lock, &shutdown).await;
+    logs.flush().await;
+    served
 }
 
 /// Whichever part ends first stops the others, and all are waited for.

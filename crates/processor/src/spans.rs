@@ -1,0 +1,89 @@
+//! The processor's spans. Each event keeps the trace that ingest began.
+
+use hookwell_ledger::{Claimed, EventFacts, NewEvent};
+use hookwell_telemetry::{Span, TraceParent, links, messaging};
+use jiff::{SignedDuration, Timestamp};
+use opentelemetry::KeyValue;
+use opentelemetry::trace::{SpanBuilder, SpanKind};
+use reqwest::Request;
+
+use crate::context::Context;
+use crate::effect::Effect;
+
+/// Tracing systems close a trace after a while, so a later attempt starts its own and links back.
+const MUCH_LATER: SignedDuration = SignedDuration::from_hours(1);
+
+fn origin(event: &EventFacts) -> Option<TraceParent> {
+    TraceParent::parse(event.traceparent.as_deref()?)
+}
+
+/// A span for each event, which becomes the parent of its attempts, and one for the transaction that they share.
+pub(crate) fn intake(cx: &Context, events: &mut [NewEvent]) -> Vec<Span> {
+    let traces = &cx.meters.traces;
+    if !traces.are_exported() {
+        return Vec::new();
+    }
+    let batch = traces.start(None, || {
+        SpanBuilder::from_name("store events")
+            .with_attributes([KeyValue::new(
+                "messaging.batch.message_count",
+                events.len() as i64,
+            )])
+            .with_links(links(
+                events.iter().filter_map(|event| origin(&event.facts)),
+            ))
+    });
+    let (queue, shared) = (format!("{}.events", cx.prefix), batch.place());
+    let each = events.iter_mut().map(|NewEvent { facts, .. }| {
+        let span = traces.start(origin(facts), || {
+            let about = [
+                KeyValue::new("hookwell.source", facts.source.clone()),
+                KeyValue::new("hookwell.event.id", facts.event_id.clone()),
+                KeyValue::new("hookwell.event.type", facts.kind.clone()),
+            ];
+            messaging("process", &queue, about).with_links(links([shared]))
+        });
+        facts.traceparent = Some(span.place().to_string());
+        span
+    });
+    each.chain([batch]).collect()
+}
+
+pub(crate) fn attempt(cx: &Context, effect: &Effect, run: &Claimed) -> Span {
+    let origin = run.event.as_ref().and_then(|event| origin(&event.facts));
+    let late = run
+        .event
+        .as_ref()
+        .is_some_and(|event| Timestamp::now().duration_since(event.received_at) > MUCH_LATER);
+    cx.meters.traces.start(origin.filter(|_| !late), || {
+        let about = [
+            KeyValue::new("hookwell.effect", effect.name.clone()),
+            KeyValue::new("hookwell.run", run.run.to_string()),
+            KeyValue::new("hookwell.attempt", i64::from(run.attempt)),
+        ];
+        messaging(
+            "process",
+            &format!("{}.runs.{}", cx.prefix, effect.queue()),
+            about,
+        )
+        .with_links(links(origin.filter(|_| late)))
+    })
+}
+
+/// The path and query are left out, as they may hold a credential.
+pub(crate) fn call(request: &Request) -> SpanBuilder {
+    let (method, url) = (request.method().to_string(), request.url());
+    SpanBuilder::from_name(method.clone())
+        .with_kind(SpanKind::Client)
+        .with_attributes([
+            KeyValue::new("http.request.method", method),
+            KeyValue::new(
+                "server.address",
+                url.host_str().unwrap_or_default().to_owned(),
+            ),
+            KeyValue::new(
+                "server.port",
+                i64::from(url.port_or_known_default().unwrap_or_default()),
+            ),
+        ])
+}

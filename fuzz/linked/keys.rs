@@ -1,0 +1,1 @@
+../../crates/cli/src/commands/mark_done/keys.rs
