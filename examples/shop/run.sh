@@ -60,7 +60,7 @@ fi
 echo "Starting RabbitMQ, Postgres and Hookwell with an empty shop..."
 mkdir -p .hookwell
 log=$PWD/.hookwell/dev.log
-"$binary" dev --fresh --init-sql schema.sql >"$log" 2>&1 &
+"$binary" dev --fresh --stand-in --init-sql schema.sql >"$log" 2>&1 &
 dev=$!
 trap stop EXIT
 trap 'exit 0' INT TERM HUP

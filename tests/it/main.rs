@@ -11,6 +11,7 @@ mod common;
 mod console;
 mod crashes;
 mod dashboards;
+mod drill;
 mod duplicates;
 mod fetch;
 mod handlers;

@@ -28,7 +28,11 @@ impl Admin {
                 None => (DEFAULT_URL.into(), token.ok_or(Error::NoAdmin)?),
             },
         };
-        let base = http::url("HOOKWELL_ADMIN_URL", &url)?;
+        Self::at(&url, token)
+    }
+
+    pub fn at(url: &str, token: String) -> Result<Self, Error> {
+        let base = http::url("HOOKWELL_ADMIN_URL", url)?;
         Ok(Self {
             client: http::client(&base)?,
             base,

@@ -27,6 +27,8 @@ pub enum Error {
     },
     #[error("cannot write the output: {0}")]
     Output(io::Error),
+    #[error("cannot listen on loopback: {0}")]
+    Listen(io::Error),
     #[error("the system has no source of random numbers")]
     NoRandomness,
     #[error("{} already exists, so nothing was written", .0.display())]
@@ -84,6 +86,10 @@ pub enum Error {
     Check(String),
     #[error("{} open; see `hookwell incidents`", crate::output::count(*.0, "incident is", "incidents are"))]
     OpenIncidents(u64),
+    #[error(transparent)]
+    Ledger(#[from] hookwell_ledger::Error),
+    #[error("{0}")]
+    Drill(String),
     #[error("the pass failed: {0}")]
     Pass(String),
     #[error("not confirmed, so nothing was changed; --yes skips the question")]

@@ -19,8 +19,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use hookwell_config::Config;
 
 use crate::commands::{
-    backfill, check, dev, erase, events, findings, incidents, init, mark_done, migrate, pause,
-    reconcile, rejections, replay, runs, send, show, status, tail,
+    backfill, check, dev, drill, erase, events, findings, incidents, init, mark_done, migrate,
+    pause, reconcile, rejections, replay, runs, send, show, status, tail,
 };
 use crate::error::Error;
 use crate::project::Project;
@@ -83,6 +83,11 @@ enum Command {
     Migrate,
     /// Clear the bodies, errors and readable keys of some events
     Erase(erase::Args),
+    /// Run seven reliability tests against this config, on private servers
+    Drill(drill::Args),
+    /// One service, as a process that the drill can kill
+    #[command(hide = true)]
+    Serve { service: drill::Service },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -122,6 +127,8 @@ async fn main() -> ExitCode {
             clap_complete::generate(shell, &mut Cli::command(), "hookwell", &mut script);
             std::io::stdout().write_all(&script).map_err(Error::Output)
         }
+        Command::Drill(args) => drill::run(project, args).await,
+        Command::Serve { service } => service.serve(project).await,
         Command::Migrate => migrate::run(project).await,
     };
     match result {

@@ -14,7 +14,7 @@ use crate::{Error, Rate, Secret};
 #[derive(Clone, Debug)]
 pub struct Api {
     /// See [`Api::base`].
-    url: Secret,
+    pub(crate) url: Secret,
     pub credential: Credential,
     /// Sent with every request, after the provider's usual ones.
     pub headers: HeaderMap,

@@ -8,8 +8,8 @@ use toml::de::{DeTable, DeValue};
 
 use crate::node::{File, Node};
 use crate::{
-    Admin, After, Alert, Broker, Check, Database, Effect, Error, Ingest, Processor, Retention,
-    Source, Stamps,
+    Admin, After, Alert, Broker, Check, Credential, Database, Drill, Effect, Error, Ingest,
+    Processor, Retention, Secret, Source, Stamps,
 };
 
 /// A config that has been checked.
@@ -26,8 +26,10 @@ pub struct Config {
     pub checks: BTreeMap<String, Check>,
     pub alerts: BTreeMap<String, Alert>,
     pub retention: Retention,
+    pub drill: Drill,
     /// Of this file and those that it names, when it was loaded.
     pub stamps: Stamps,
+    stand_in: Option<(String, String)>,
 }
 
 impl Config {
@@ -74,7 +76,25 @@ impl Config {
                 new.clone_from(old);
             }
         }
+        if let Some((url, token)) = &self.stand_in {
+            next.use_stand_in(url, token);
+        }
         Ok(next)
+    }
+
+    /// Points every source's `api` at this server instead, now and after reloads.
+    pub fn use_stand_in(&mut self, url: &str, token: &str) {
+        for api in self
+            .sources
+            .values_mut()
+            .filter_map(|source| source.api.as_mut())
+        {
+            api.url = Secret::literal(url);
+            if let Credential::Token { token: own, .. } = &mut api.credential {
+                *own = Secret::literal(token);
+            }
+        }
+        self.stand_in = Some((url.to_owned(), token.to_owned()));
     }
 
     /// Loads `text` as if it were the file at `path`.
@@ -104,6 +124,7 @@ impl Config {
             checks,
             alerts,
             retention,
+            drill,
         ] = root.fields([
             "broker",
             "database",
@@ -115,6 +136,7 @@ impl Config {
             "checks",
             "alerts",
             "retention",
+            "drill",
         ])?;
         let sources = named(&sources, Source::read)?;
         let (effects, effects_table) = (
@@ -130,7 +152,9 @@ impl Config {
             ingest: Ingest::read(&ingest, &sources)?,
             alerts: named(&alerts, Alert::read)?,
             retention: Retention::read(&retention)?,
+            drill: Drill::read(&drill, &sources)?,
             stamps: Stamps::default(),
+            stand_in: None,
             processor: Processor::read(&processor)?,
             admin: Admin::read(&admin)?,
             checks: named(&checks, |name, node| {

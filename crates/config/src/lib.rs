@@ -8,6 +8,7 @@ mod api;
 mod check;
 mod config;
 mod custom;
+mod drill;
 mod effect;
 mod error;
 mod expression;
@@ -31,6 +32,7 @@ pub use alert::{Alert, Channel, Impact};
 pub use api::{Accounts, Api, Credential};
 pub use check::Check;
 pub use config::Config;
+pub use drill::{Drill, StateProbe};
 pub use effect::{Action, Effect, Handler, Retry, Sql, SqlDatabase};
 pub use error::{Error, Place};
 pub use expression::{

@@ -69,6 +69,16 @@ impl Field {
             .map(Value::take)
     }
 
+    /// Puts `inner` at this place, making objects on the way.
+    pub fn put(&self, value: &mut Value, inner: Value) {
+        *self.steps().fold(value, |value, name| {
+            if !value.is_object() {
+                *value = Value::Null;
+            }
+            &mut value[name]
+        }) = inner;
+    }
+
     /// A string that is not empty, or a number's digits.
     pub fn text(&self, value: &Value) -> Option<String> {
         match self.of(value)? {

@@ -29,6 +29,7 @@ pub(crate) mod tests {
     const EVERY_TABLE: &str = "
 ingest.tls = { cert_file = 'a', key_file = 'b' }
 admin.token.env = 'A'
+drill.state.url = 'http://localhost'
 alerts.a = { kind = 'slack', url.env = 'A' }
 checks.a = { source = 'a', list = { path = '/', next.by = 'link_header' }, database = 'ledger', local = 'a' }
 [sources.a]

@@ -47,6 +47,17 @@ impl Pool {
         Ok(prepared.map_err(|_| Error::Timeout)??.params().len())
     }
 
+    /// A user's query's rows, as a JSON array of objects.
+    pub async fn rows_of(&self, query: &str) -> Result<serde_json::Value, Error> {
+        let query = format!(
+            "select coalesce(jsonb_agg(q), '[]') from ({}\n) q",
+            query.trim_end().trim_end_matches(';')
+        );
+        let client = self.get().await?;
+        let row = tokio::time::timeout(SILENCE_TIMEOUT, client.query_one(&query, &[])).await;
+        Ok(row.map_err(|_| Error::Timeout)??.try_get(0)?)
+    }
+
     pub(crate) async fn get(&self) -> Result<Pooled, Error> {
         Ok(Pooled {
             client: Some(self.0.get().await?),

@@ -1,5 +1,6 @@
 //! A database URL's TLS settings, read as libpq reads them. tokio-postgres knows only some.
 
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::Config;
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::Error;
@@ -82,6 +83,21 @@ impl Address {
             verify,
             roots,
         })
+    }
+
+    /// Whether every host is this machine.
+    pub fn is_local(&self) -> bool {
+        let local = |host: &Host| match host {
+            Host::Tcp(name) => {
+                name == "localhost"
+                    || name
+                        .parse()
+                        .is_ok_and(|address: IpAddr| address.is_loopback())
+            }
+            Host::Unix(_) => true,
+        };
+        self.config.get_hosts().iter().all(local)
+            && self.config.get_hostaddrs().iter().all(IpAddr::is_loopback)
     }
 
     pub(crate) fn connector(&self) -> Result<MakeRustlsConnect, Error> {

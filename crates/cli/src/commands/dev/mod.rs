@@ -2,12 +2,13 @@
 
 mod ports;
 mod servers;
-mod sql;
+pub mod sql;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use hookwell_config::{Config, Secret};
+use hookwell_standin::StandIn;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
@@ -30,6 +31,9 @@ pub struct Args {
     /// Install RabbitMQ and Postgres first if they are missing, from conda-forge, apt or Homebrew
     #[arg(long)]
     install_servers: bool,
+    /// Answer for the providers' APIs with an empty stand-in, so that none is called
+    #[arg(long)]
+    stand_in: bool,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -85,6 +89,14 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     if config.admin.token.is_unset() {
         config.admin.token = Secret::literal(random::token()?);
     }
+    let stand_in = args
+        .stand_in
+        .then(StandIn::start)
+        .transpose()
+        .map_err(Error::Listen)?;
+    stand_in
+        .iter()
+        .for_each(|api| config.use_stand_in(&api.url, hookwell_standin::TOKEN));
     let _ports = ports::assign(&mut config)?;
     let served = serve(&config, &lock, &shutdown).await;
     logs.flush().await;

@@ -1,0 +1,97 @@
+//! `hookwell drill`: plays one story of events under seven kinds of trouble, and compares each ending with an untroubled one.
+
+mod api;
+mod config;
+mod proxy;
+mod report;
+mod rig;
+mod scene;
+mod service;
+mod state;
+mod story;
+mod trials;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use hookwell_config::Config;
+
+use self::report::{Finding, Outcome};
+use self::rig::Rig;
+pub use self::service::Service;
+use crate::error::{Error, OnFile};
+use crate::output;
+use crate::project::Project;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run only these tests
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = clap::value_parser!(u8).range(1..=7))]
+    only: Vec<u8>,
+    /// Where to write JUnit XML
+    #[arg(long, value_name = "FILE", default_value = "hookwell-drill.xml")]
+    junit: PathBuf,
+    /// Perform real effects on destinations and databases that are not on this machine
+    #[arg(long)]
+    allow_remote: bool,
+    /// Your own processor binary, for effects that are Rust handlers
+    #[arg(long, value_name = "PATH")]
+    processor: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
+    let config = Config::load(&project.config_path)?;
+    if !args.allow_remote {
+        config::refuse_remote(&config)?;
+    }
+    let stop = hookwell_telemetry::shutdown_on_signal()?;
+    let findings = stop
+        .run_until_cancelled(drill(project, config, &args))
+        .await;
+    let findings =
+        findings.ok_or_else(|| Error::Drill("the drill was interrupted".to_owned()))??;
+
+    std::fs::write(&args.junit, report::junit(&findings)).on_file("write", &args.junit)?;
+    let passed = findings
+        .iter()
+        .filter(|finding| finding.outcome == Outcome::Passed)
+        .count();
+    let summary = format!("{passed} of {} passed", findings.len());
+    match args.json {
+        true => output::json(&serde_json::json!({ "passed": passed, "tests": findings }))?,
+        false => output::line(format!(
+            "{summary}. JUnit XML is in {}.",
+            args.junit.display()
+        ))?,
+    }
+    if passed == findings.len() {
+        Ok(())
+    } else {
+        Err(Error::Drill(format!("only {summary}")))
+    }
+}
+
+async fn drill(project: &Project, config: Config, args: &Args) -> Result<Vec<Finding>, Error> {
+    let mut rig = Rig::start(project, config, args.processor.clone()).await?;
+    let reference = trials::reference(&mut rig).await;
+    let mut findings = Vec::new();
+    for (number, name) in (1..)
+        .zip(trials::NAMES)
+        .filter(|(number, _)| args.only.is_empty() || args.only.contains(number))
+    {
+        let (started, mut finding) = (Instant::now(), Finding::new(number, name));
+        if let Err(error) = trials::run(&mut rig, &reference, &mut finding).await {
+            finding.cannot_judge(error.to_string());
+            rig.recover().await?;
+        }
+        finding.seconds = started.elapsed().as_secs_f64();
+        if !args.json {
+            finding.print()?;
+        }
+        findings.push(finding);
+    }
+    Ok(findings)
+}

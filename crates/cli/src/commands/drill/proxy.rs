@@ -1,0 +1,167 @@
+//! Stands between the processor and the user's HTTP destinations, at `/{effect}/~{path}`.
+
+use std::collections::{HashMap, HashSet};
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use actix_web::http::StatusCode;
+use actix_web::web::{self, Bytes, Data, PayloadConfig};
+use actix_web::{App, HttpRequest, HttpResponse, HttpServer};
+use hookwell_config::{Action, Config};
+use hookwell_providers::Headers;
+use reqwest::{Certificate, Client, Url};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::error::{Error, OnFile};
+use crate::http;
+
+#[derive(Default)]
+pub struct Traffic {
+    /// Answer 500, and pass nothing on.
+    pub down: bool,
+    /// Effects whose next success is passed on, but never answered.
+    pub swallow: HashSet<String>,
+    /// How many answers have been swallowed.
+    pub swallowed: usize,
+    /// What the destinations took.
+    pub taken: Vec<Taken>,
+}
+
+#[derive(Clone)]
+pub struct Taken {
+    pub effect: String,
+    pub event_id: String,
+    pub key: String,
+}
+
+struct Shared {
+    destinations: HashMap<String, (Url, Client)>,
+    traffic: Mutex<Traffic>,
+}
+
+pub struct Proxy {
+    pub url: String,
+    shared: Arc<Shared>,
+    _stop: DropGuard,
+}
+
+impl Proxy {
+    pub fn start(config: &Config) -> Result<Self, Error> {
+        let mut destinations = HashMap::new();
+        for (name, effect) in &config.effects {
+            let Action::Http(settings) = &effect.action else {
+                continue;
+            };
+            let origin = super::config::split(&settings.url.resolve()?)?.0;
+            let pem = settings
+                .ca_file
+                .as_ref()
+                .map(|path| std::fs::read(path).on_file("read", path))
+                .transpose()?;
+            let roots = Certificate::from_pem_bundle(&pem.unwrap_or_default());
+            let client = roots.and_then(|roots| {
+                http::builder(&origin)
+                    .tls_certs_merge(roots)
+                    .pool_max_idle_per_host(0)
+                    .build()
+            });
+            destinations.insert(name.clone(), (origin, client.map_err(Error::HttpClient)?));
+        }
+        let (shared, stop) = (
+            Arc::new(Shared {
+                destinations,
+                traffic: Mutex::default(),
+            }),
+            CancellationToken::new(),
+        );
+        let data = Data::from(shared.clone());
+        let app = move || {
+            App::new()
+                .app_data(data.clone())
+                .app_data(PayloadConfig::new(64 << 20))
+                .default_service(web::to(relay))
+        };
+        let server = HttpServer::new(app)
+            .workers(1)
+            .shutdown_timeout(0)
+            .shutdown_signal(stop.clone().cancelled_owned());
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(Error::Listen)?;
+        let url = format!("http://{}", listener.local_addr().map_err(Error::Listen)?);
+        tokio::spawn(server.listen(listener).map_err(Error::Listen)?.run());
+        Ok(Self {
+            url,
+            shared,
+            _stop: stop.drop_guard(),
+        })
+    }
+
+    pub fn effects(&self) -> HashSet<String> {
+        self.shared.destinations.keys().cloned().collect()
+    }
+
+    pub fn traffic(&self) -> MutexGuard<'_, Traffic> {
+        self.shared.traffic()
+    }
+}
+
+impl Shared {
+    fn traffic(&self) -> MutexGuard<'_, Traffic> {
+        self.traffic.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+async fn relay(shared: Data<Shared>, request: HttpRequest, body: Bytes) -> HttpResponse {
+    let target = request.uri().to_string();
+    let (effect, rest) = target
+        .trim_start_matches('/')
+        .split_once("/~")
+        .unwrap_or_default();
+    let Some((origin, client)) = shared
+        .destinations
+        .get(effect)
+        .filter(|_| !shared.traffic().down)
+    else {
+        return HttpResponse::InternalServerError()
+            .body("the drill says that this destination is down");
+    };
+    let url = format!("{}{rest}", origin.as_str().trim_end_matches('/'));
+    let onward = client
+        .request(request.method().as_str().parse().unwrap_or_default(), url)
+        .body(body);
+    let headers = request
+        .headers()
+        .iter()
+        .filter(|(name, _)| !Headers::is_hop_by_hop(name.as_str()));
+    let onward = headers.fold(onward, |onward, (name, value)| {
+        onward.header(name.as_str(), value.as_bytes())
+    });
+    let answer = match http::exchange("the destination", onward).await {
+        Ok(answer) => answer,
+        Err(error) => return HttpResponse::BadGateway().body(error.to_string()),
+    };
+    let header = |name| {
+        String::from_utf8_lossy(
+            request
+                .headers()
+                .get(name)
+                .map_or(b"", |value| value.as_bytes()),
+        )
+        .into_owned()
+    };
+    let swallowed = answer.status.is_success() && {
+        let mut traffic = shared.traffic();
+        traffic.taken.push(Taken {
+            effect: effect.to_owned(),
+            event_id: header("hookwell-event-id"),
+            key: header("idempotency-key"),
+        });
+        let swallowed = traffic.swallow.remove(effect);
+        traffic.swallowed += usize::from(swallowed);
+        swallowed
+    };
+    if swallowed {
+        std::future::pending::<()>().await;
+    }
+    HttpResponse::build(StatusCode::from_u16(answer.status.as_u16()).unwrap_or_default())
+        .body(answer.body)
+}

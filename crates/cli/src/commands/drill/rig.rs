@@ -1,0 +1,273 @@
+//! Everything that the drill runs: private servers, both services, the proxy and the stand-in.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hookwell_config::{Config, Secret, Source};
+use hookwell_providers::{Key, Request};
+use hookwell_stack::{Location, Port, Stack};
+use hookwell_standin::StandIn;
+use jiff::Timestamp;
+use reqwest::{Client, StatusCode};
+use tempfile::TempDir;
+use tokio::task::block_in_place;
+use tokio::time::{Instant, sleep};
+
+use super::config::{Overrides, rewrite};
+use super::proxy::Proxy;
+use super::service::{Running, Service};
+use super::state::Probe;
+use super::story::{self, Step, Story};
+use crate::admin::Admin;
+use crate::commands::dev::sql::Script;
+use crate::error::{Error, OnFile};
+use crate::project::Project;
+use crate::{http, output, random};
+
+const PATIENCE: Duration = Duration::from_secs(90);
+const PUBLIC_URL: &str = "https://hooks.example.com";
+
+pub struct Rig {
+    pub source: Source,
+    pub story: Story,
+    pub key: Key,
+    pub admin: Admin,
+    pub proxy: Proxy,
+    pub api: StandIn,
+    pub probe: Option<Probe>,
+    pub config: Config,
+    overrides: Overrides,
+    own_processor: Option<PathBuf>,
+    client: Client,
+    /// Of ingest, its ops port, the processor's ops port and the admin API.
+    ports: [Port; 4],
+    ingest: Option<Running>,
+    processor: Option<Running>,
+    // Last, so that the services are gone before their servers and files are.
+    pub stack: Stack,
+    directory: TempDir,
+}
+
+/// Repeats `look` until it gives something.
+pub async fn wait<T>(
+    what: &str,
+    mut look: impl AsyncFnMut() -> Result<Option<T>, Error>,
+) -> Result<T, Error> {
+    let deadline = Instant::now() + PATIENCE;
+    while Instant::now() < deadline {
+        if let Some(found) = look().await? {
+            return Ok(found);
+        }
+        sleep(Duration::from_millis(40)).await;
+    }
+    Err(Error::Drill(format!("gave up waiting for {what}")))
+}
+
+fn address(port: &Port) -> String {
+    format!("127.0.0.1:{}", port.number())
+}
+
+impl Rig {
+    pub async fn start(
+        project: &Project,
+        config: Config,
+        own_processor: Option<PathBuf>,
+    ) -> Result<Self, Error> {
+        let name = config.drill.source.as_ref().or_else(|| {
+            config
+                .effects
+                .values()
+                .flat_map(|effect| &effect.sources)
+                .min()
+        });
+        let source = name.and_then(|name| config.sources.get(name)).cloned();
+        let source =
+            source.ok_or_else(|| Error::Drill("the config has no effect to drill".to_owned()))?;
+        let (story, secret, token) = (
+            Story::new(&config, &source)?,
+            story::secret(&source)?,
+            random::token()?,
+        );
+        let script = config
+            .drill
+            .init_sql
+            .clone()
+            .or_else(|| Some(project.dev_sql_path()).filter(|path| path.exists()));
+        let script = script.as_deref().map(Script::read).transpose()?;
+        let (proxy, api) = (
+            Proxy::start(&config)?,
+            StandIn::start().map_err(Error::Listen)?,
+        );
+
+        output::note(format!(
+            "Drilling source `{}` on a private RabbitMQ and Postgres.",
+            source.name
+        ));
+        let stack = block_in_place(|| Stack::start(&Location::Temporary))?;
+        let (broker, database) = (stack.rabbitmq.url(), stack.postgres.url());
+        if let Some(script) = script {
+            script.apply(&database).await?;
+        }
+        let ports = [
+            Port::reserve()?,
+            Port::reserve()?,
+            Port::reserve()?,
+            Port::reserve()?,
+        ];
+        let [listen, ingest_ops, processor_ops, admin] = ports.each_ref().map(address);
+        let admin_api = Admin::at(&format!("http://{admin}"), token.clone())?;
+        let probe = config
+            .drill
+            .state
+            .as_ref()
+            .map(|state| Probe::new(state, &database))
+            .transpose()?;
+        let services = toml::toml! {
+            broker = { url = broker }
+            database = { url = database }
+            ingest = { listen = listen, ops_listen = ingest_ops, public_url = PUBLIC_URL }
+            processor = { ops_listen = processor_ops }
+            admin = { listen = admin, token = token }
+        };
+        let mut rig = Self {
+            key: source.key(&Secret::literal(&secret))?,
+            overrides: Overrides {
+                services,
+                source: source.name.clone(),
+                secret,
+                api_url: api.url.clone(),
+                proxy_url: proxy.url.clone(),
+            },
+            client: Client::builder()
+                .no_proxy()
+                .timeout(PATIENCE)
+                .build()
+                .map_err(Error::HttpClient)?,
+            directory: TempDir::with_prefix("hookwell-drill-")
+                .on_file("create", &std::env::temp_dir())?,
+            admin: admin_api,
+            ingest: None,
+            processor: None,
+            source,
+            story,
+            proxy,
+            api,
+            probe,
+            config,
+            own_processor,
+            ports,
+            stack,
+        };
+        rig.ingest = Some(rig.launch(Service::Ingest, false).await?);
+        rig.restart_processor(false).await?;
+        Ok(rig)
+    }
+
+    pub async fn kill_processor(&mut self) {
+        if let Some(mut processor) = self.processor.take() {
+            processor.kill().await;
+        }
+    }
+
+    /// With `destinations_down`, HTTP destinations answer 500 and effects' databases refuse connections.
+    pub async fn restart_processor(&mut self, destinations_down: bool) -> Result<(), Error> {
+        self.kill_processor().await;
+        self.proxy.traffic().down = destinations_down;
+        self.processor = Some(self.launch(Service::Processor, destinations_down).await?);
+        Ok(())
+    }
+
+    /// Undoes whatever a test that broke off had broken.
+    pub async fn recover(&mut self) -> Result<(), Error> {
+        if self.stack.rabbitmq.pid().is_none() {
+            block_in_place(|| self.stack.rabbitmq.restart())?;
+        }
+        self.proxy.traffic().swallow.clear();
+        self.restart_processor(false).await
+    }
+
+    async fn launch(&self, service: Service, destinations_down: bool) -> Result<Running, Error> {
+        let (name, ops, own) = match service {
+            Service::Ingest => ("ingest", &self.ports[1], None),
+            Service::Processor => ("processor", &self.ports[2], self.own_processor.as_deref()),
+        };
+        let path = self.directory.path().join(format!("{name}.toml"));
+        std::fs::write(
+            &path,
+            rewrite(&self.config, &self.overrides, destinations_down)?,
+        )
+        .on_file("write", &path)?;
+        let (mut running, url) = (
+            service.start(&path, own)?,
+            format!("http://{}/readyz", address(ops)),
+        );
+        wait(name, async || match running.ended() {
+            Some(words) => Err(Error::Drill(format!("the {name} did not start: {words}"))),
+            None => Ok(self
+                .client
+                .get(&url)
+                .send()
+                .await
+                .ok()
+                .filter(|answer| answer.status().is_success())),
+        })
+        .await?;
+        Ok(running)
+    }
+
+    /// With no key, the request is not signed at all.
+    pub async fn post(
+        &self,
+        step: &Step,
+        key: Option<&Key>,
+        signed_at: Timestamp,
+    ) -> Result<StatusCode, Error> {
+        let (sample, path) = (&step.sample, format!("/in/{}", self.source.name));
+        let public = format!("{PUBLIC_URL}{path}");
+        let request = Request {
+            url: Some(&public),
+            ..Request::post(&sample.headers, &sample.body)
+        };
+        let signed = key.map(|key| {
+            self.source
+                .provider
+                .sign(key, &request, &sample.event_id, signed_at)
+        });
+        let (signed, mut headers) = (
+            signed.transpose()?.unwrap_or_default(),
+            sample.headers.clone(),
+        );
+        headers.replace(signed.headers);
+        let query = signed
+            .query
+            .map(|query| format!("?{query}"))
+            .unwrap_or_default();
+        let post = self
+            .client
+            .post(format!("http://{}{path}{query}", address(&self.ports[0])));
+        let post = headers
+            .into_iter()
+            .fold(post, |post, (name, value)| post.header(name, value));
+        Ok(http::exchange(
+            "ingest",
+            post.body(signed.body.unwrap_or_else(|| sample.body.clone())),
+        )
+        .await?
+        .status)
+    }
+
+    /// As a provider does: again and again, until it is taken.
+    pub async fn deliver(&self, step: &Step) -> Result<(), Error> {
+        wait("ingest to accept an event", async || {
+            match self.post(step, Some(&self.key), Timestamp::now()).await? {
+                StatusCode::SERVICE_UNAVAILABLE => Ok(None),
+                status if status.is_success() => Ok(Some(())),
+                status => Err(Error::Drill(format!(
+                    "ingest answered {status} to {}",
+                    step.event.r#type
+                ))),
+            }
+        })
+        .await
+    }
+}

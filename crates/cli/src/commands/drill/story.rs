@@ -1,0 +1,266 @@
+//! The events that the drill plays. Each test gets them under fresh ids, so that none meets another's leavings.
+
+use std::path::PathBuf;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use hookwell_config::{Config, Secret, Source};
+use hookwell_providers::{Event, Lifecycle, Request, Sample};
+use jiff::{SignedDuration, Timestamp};
+use ring::rand::SystemRandom;
+use ring::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair, Ed25519KeyPair};
+use serde_json::Value;
+
+use crate::error::{Error, OnFile};
+use crate::random;
+
+/// In the order in which they happened.
+pub struct Story(Vec<Sample>);
+
+/// One delivery, and what Hookwell will make of it.
+pub struct Step {
+    pub sample: Sample,
+    pub event: Event,
+}
+
+/// Each fresh id, with the one that it stands for.
+#[derive(Default)]
+pub struct Renamed(Vec<(String, String)>);
+
+/// A made-up secret of the kind that the source's provider takes, so that the real one is never needed.
+pub fn secret(source: &Source) -> Result<String, Error> {
+    let (token, random) = (random::token()?, SystemRandom::new());
+    let pem = |der: &[u8]| {
+        format!(
+            "-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----",
+            BASE64_STANDARD.encode(der)
+        )
+    };
+    let pairs = [
+        Ed25519KeyPair::generate_pkcs8(&random),
+        EcdsaKeyPair::generate_pkcs8(&ECDSA_P256_SHA256_ASN1_SIGNING, &random),
+    ];
+    let shared = [format!("whsec_{token}"), format!("drill:{token}"), token];
+    let mut kinds = shared
+        .into_iter()
+        .chain(pairs.iter().flatten().map(|pair| pem(pair.as_ref())));
+    kinds
+        .find(|secret| {
+            source
+                .key(&Secret::literal(secret))
+                .is_ok_and(|key| key.can_sign())
+        })
+        .ok_or(Error::NoRandomness)
+}
+
+impl Story {
+    pub fn new(config: &Config, source: &Source) -> Result<Self, Error> {
+        if config.drill.events.is_empty() {
+            return Ok(Self::invent(config, source));
+        }
+        let mut samples = Vec::new();
+        for (number, path) in files(&config.drill.events)?.iter().enumerate() {
+            // Where the type travels in a header, the file's name gives it: `1-issues.opened.json`.
+            let name = path.file_stem().unwrap_or_default().to_string_lossy();
+            let kind = name.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-');
+            let sample = source
+                .provider
+                .sample(kind, &format!("drill{number}"), moment(number));
+            let text = std::fs::read_to_string(path).on_file("read", path)?;
+            let body = text.trim_start_matches('\u{feff}').into();
+            samples.push(Sample { body, ..sample });
+            identify(source, &samples[number])
+                .map_err(|cause| Error::Drill(format!("{}: {cause}", path.display())))?;
+        }
+        Ok(Self(samples))
+    }
+
+    /// One event of each type that an effect takes, all about the same things.
+    fn invent(config: &Config, source: &Source) -> Self {
+        let usual = source.provider.defaults().sample_type;
+        let mut types = Vec::new();
+        for effect in config
+            .effects
+            .values()
+            .filter(|effect| effect.sources.contains(&source.name))
+        {
+            let lists = [
+                effect.on.iter().collect(),
+                source.types.iter().collect(),
+                vec![usual],
+            ];
+            for pattern in lists
+                .into_iter()
+                .find(|list: &Vec<_>| !list.is_empty())
+                .unwrap_or_default()
+            {
+                match pattern {
+                    "*" => types.push(usual.to_owned()),
+                    _ => types.extend(
+                        ["created", "updated", "deleted"]
+                            .map(|change| pattern.replace('*', change)),
+                    ),
+                }
+            }
+        }
+        types.retain(|kind| source.types.matches(kind));
+        let rank = |kind: &str| {
+            [Lifecycle::Created, Lifecycle::Changed]
+                .iter()
+                .position(|step| *step == Lifecycle::of_type(kind))
+                .unwrap_or(2)
+        };
+        types.sort_by_key(|kind| (rank(kind), kind.clone()));
+        types.dedup();
+        let sample = |(number, kind): (usize, &String)| {
+            let sample = source.provider.sample(kind, "drill", moment(number));
+            let event_id = format!("{}{number}", sample.event_id);
+            let body = String::from_utf8_lossy(&sample.body).replace(
+                &format!(r#""{}""#, sample.event_id),
+                &format!(r#""{event_id}""#),
+            );
+            Sample {
+                event_id,
+                body: body.into(),
+                ..sample
+            }
+        };
+        Self(types.iter().enumerate().map(sample).collect())
+    }
+
+    /// Leaves out events that the source's allowlist would.
+    pub fn tell(&self, source: &Source) -> Result<(Vec<Step>, Renamed), Error> {
+        let tag = u64::from_str_radix(&random::token()?[..5], 16).unwrap_or_default() + 1_000_000;
+        let (mut steps, mut renamed) = (Vec::new(), Renamed::default());
+        for sample in &self.0 {
+            let body = match serde_json::from_slice(&sample.body) {
+                Ok(mut json) => {
+                    renamed.apply("", &mut json, tag);
+                    json.to_string().into()
+                }
+                Err(_) => String::from_utf8_lossy(&sample.body)
+                    .replace("drill", &renamed.text("drill", tag))
+                    .into(),
+            };
+            let sample = Sample {
+                event_id: renamed.text(&sample.event_id, tag),
+                headers: sample.headers.clone(),
+                body,
+            };
+            let event = identify(source, &sample).map_err(Error::Drill)?;
+            steps.extend(
+                source
+                    .types
+                    .matches(&event.r#type)
+                    .then_some(Step { sample, event }),
+            );
+        }
+        Ok((steps, renamed))
+    }
+}
+
+impl Renamed {
+    fn text(&mut self, old: &str, tag: u64) -> String {
+        let new = if old.contains('@') {
+            old.replace('@', &format!("+{tag}@"))
+        } else {
+            format!("{old}{tag}")
+        };
+        self.0.push((new.clone(), old.to_owned()));
+        new
+    }
+
+    /// Changes whatever names a thing, in the same way wherever it appears.
+    fn apply(&mut self, key: &str, value: &mut Value, tag: u64) {
+        let names = [
+            "id",
+            "uuid",
+            "customer",
+            "subscription",
+            "invoice",
+            "charge",
+            "payment_intent",
+            "latest_invoice",
+        ]
+        .contains(&key)
+            || ["_id", "Id", "Sid", "Reference", "email"]
+                .iter()
+                .any(|end| key.ends_with(end));
+        match value {
+            Value::Object(fields) => fields
+                .iter_mut()
+                .for_each(|(key, value)| self.apply(key, value, tag)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.apply(key, item, tag)),
+            Value::String(text) if names && !text.is_empty() => *text = self.text(text, tag),
+            Value::Number(number) if names => {
+                if let Some(new) = number.as_u64().and_then(|old| old.checked_add(tag * 1000)) {
+                    self.0.push((new.to_string(), number.to_string()));
+                    *value = new.into();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Puts the story's own ids back, so that two tellings can be compared.
+    pub fn undo(&self, text: String) -> String {
+        self.0
+            .iter()
+            .fold(text, |text, (new, old)| text.replace(new, old))
+    }
+}
+
+fn moment(number: usize) -> Timestamp {
+    Timestamp::now() - SignedDuration::from_secs(3600 - number.min(3000) as i64)
+}
+
+fn identify(source: &Source, sample: &Sample) -> Result<Event, String> {
+    let mut headers = sample.headers.clone();
+    headers.extend(
+        source
+            .provider
+            .id_header()
+            .map(|name| (name, &*sample.event_id)),
+    );
+    let mut events = source
+        .identify(&Request::post(&headers, &sample.body))
+        .map_err(|cause| cause.to_string())?;
+    match events.pop().filter(|_| events.is_empty()) {
+        Some(Event {
+            unreadable: Some(cause),
+            ..
+        }) => Err(cause.to_string()),
+        Some(event) => Ok(event),
+        None => Err("the drill takes one event per file".to_owned()),
+    }
+}
+
+/// A directory stands for its `.json` files, by name.
+fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
+    let mut files = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let entries = path
+            .read_dir()
+            .on_file("read", path)?
+            .flatten()
+            .map(|entry| entry.path());
+        let mut within: Vec<_> = entries
+            .filter(|path| path.extension().is_some_and(|end| end == "json"))
+            .collect();
+        // `10-` comes after `9-`.
+        let digits = |path: &PathBuf| {
+            path.file_name().map(|name| {
+                name.to_string_lossy()
+                    .chars()
+                    .take_while(char::is_ascii_digit)
+                    .count()
+            })
+        };
+        within.sort_by_key(|path| (digits(path), path.clone()));
+        files.extend(within);
+    }
+    Ok(files)
+}
