@@ -9,6 +9,8 @@ use crate::{Call, Reply};
 
 #[derive(Default)]
 pub struct Stripe {
+    /// Lists events older than Stripe's 30 days too.
+    pub keeps_everything: bool,
     /// By connected account; the platform's own under "". Oldest first.
     events: BTreeMap<String, Vec<Value>>,
     collections: HashMap<String, Collection>,
@@ -93,9 +95,12 @@ impl Stripe {
         }
         let thin = call.path.starts_with("/v2");
         let bound = |name| call.param(name).and_then(time);
-        let span = bound("created[gte]")
-            .unwrap_or(0)
-            .max(Timestamp::now().as_second() - 30 * 86_400)
+        let oldest = if self.keeps_everything {
+            0
+        } else {
+            Timestamp::now().as_second() - 30 * 86_400
+        };
+        let span = bound("created[gte]").unwrap_or(0).max(oldest)
             ..=bound("created[lte]").unwrap_or(i64::MAX);
         let wanted = |event: &&Value| {
             let kind = event["type"].as_str().unwrap_or_default();

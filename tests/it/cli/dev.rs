@@ -193,7 +193,13 @@ async fn the_shop_runs_twice_and_leaves_no_process() {
                 .any(|line| line.split_whitespace().collect::<Vec<_>>().ends_with(cells))
         };
         assert!(
-            has_row(&["invoice.paid", "evt_bakery_paid", "3", "processed"]),
+            has_row(&[
+                "invoice.paid",
+                "in_bakery_1",
+                "evt_bakery_paid",
+                "3",
+                "processed"
+            ]),
             "{text}"
         );
         assert!(

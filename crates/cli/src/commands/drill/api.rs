@@ -34,6 +34,8 @@ pub fn happen(api: &StandIn, source: &Source, step: &Step) {
 
 /// Lists the events in the provider's log.
 pub fn log(api: &StandIn, source: &Source, log: &Log, steps: &[Step]) {
+    // The user's files may have been saved long ago.
+    api.state().stripe.keeps_everything = true;
     let mut items = Vec::new();
     for step in steps {
         let (event, payload) = (&step.event, payload(source, step));
