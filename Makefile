@@ -2,7 +2,7 @@
 TEST_THREADS ?= 6
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: help run test test-browser test-deploy test-install test-servers licences advisories lint bench fuzz build servers
+.PHONY: help run test test-browser test-deploy test-install test-servers licences advisories lint bench chaos fuzz build servers
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -46,6 +46,16 @@ bench: ## Measure throughput against a hand-written receiver
 	cargo build --workspace --bins --locked --release
 	"$(TARGET)/release/hookwell-stack" install
 	"$(TARGET)/release/hookwell-bench" $(ONLY)
+
+SEED ?= 1
+DURATION ?= 120
+RATE ?= 500
+PROFILE ?= release
+
+chaos: ## Break a cluster under load, and check the books (SEED, DURATION in seconds, RATE, FAULTS)
+	cargo build --workspace --bins --locked --profile $(PROFILE)
+	"$(TARGET)/$(PROFILE:dev=debug)/hookwell-stack" install
+	"$(TARGET)/$(PROFILE:dev=debug)/hookwell-chaos" --seed $(SEED) --seconds $(DURATION) --rate $(RATE) $(FAULTS:%=--faults %)
 
 FUZZ ?= delivery config expression message values keys
 FUZZ_SECONDS ?= 60

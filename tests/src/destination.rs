@@ -158,6 +158,11 @@ impl Destination {
         lock(&self.state).requests.clone()
     }
 
+    /// Drops the requests so far, for a caller that keeps its own log.
+    pub fn forget(&self) {
+        lock(&self.state).requests.clear();
+    }
+
     /// All requests, once there are at least `count`.
     pub async fn wait_for(&self, count: usize) -> Vec<Request> {
         let what = format!("{count} requests at the destination");

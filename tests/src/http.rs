@@ -1,5 +1,6 @@
 use std::{
     fmt,
+    sync::LazyLock,
     time::{Duration, Instant},
 };
 
@@ -10,16 +11,21 @@ use crate::DEADLINE;
 
 /// A client for loopback that keeps no connections, since tests restart their servers.
 pub fn client() -> Client {
-    static CLIENT: std::sync::LazyLock<Client> = std::sync::LazyLock::new(|| {
-        #[expect(
-            deprecated,
-            reason = "reqwest wants a provider, though this speaks no TLS"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let builder = Client::builder().no_proxy().pool_max_idle_per_host(0);
-        builder.timeout(DEADLINE).build().expect("an HTTP client")
-    });
+    static CLIENT: LazyLock<Client> = LazyLock::new(|| client_keeping(0));
     CLIENT.clone()
+}
+
+/// A client for loopback that keeps that many idle connections to each server.
+pub fn client_keeping(connections: usize) -> Client {
+    #[expect(
+        deprecated,
+        reason = "reqwest wants a provider, though this speaks no TLS"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = Client::builder()
+        .no_proxy()
+        .pool_max_idle_per_host(connections);
+    builder.timeout(DEADLINE).build().expect("an HTTP client")
 }
 
 /// A whole response.

@@ -31,7 +31,7 @@ pub use config::ADMIN_TOKEN;
 pub use daemon::Daemon;
 pub use database::Database;
 pub use destination::{Answer, Destination, Request};
-pub use http::{Reply, client};
+pub use http::{Reply, client, client_keeping};
 pub use keys::{certificate, openssl};
 pub use programs::{Output, binary};
 pub use service::{Ingest, Processor, Service};

@@ -22,10 +22,19 @@ pub struct Builder {
     snippet: String,
     private_rabbitmq: bool,
     private_postgres: bool,
+    /// The URLs of a broker and a database server that the caller runs.
+    servers: Option<(String, String)>,
     environment: Vec<(String, String)>,
 }
 
 impl Builder {
+    pub fn on(self, amqp_url: String, database_url: String) -> Self {
+        Self {
+            servers: Some((amqp_url, database_url)),
+            ..self
+        }
+    }
+
     /// For a test that breaks the broker. It takes some ten seconds to start.
     pub fn private_rabbitmq(self) -> Self {
         Self {
@@ -48,13 +57,16 @@ impl Builder {
     }
 
     pub async fn build(self) -> World {
+        let (amqp_url, database_url) = self.servers.unzip();
         let rabbitmq = blocking(move || {
             let private = self
                 .private_rabbitmq
                 .then(|| must(RabbitMq::start(&Location::Temporary)));
             let url = private
                 .as_ref()
-                .map_or_else(servers::shared_amqp_url, RabbitMq::url);
+                .map(RabbitMq::url)
+                .or(amqp_url)
+                .unwrap_or_else(servers::shared_amqp_url);
             (private.map(Arc::new), url)
         });
         let postgres = blocking(move || {
@@ -63,7 +75,9 @@ impl Builder {
                 .then(|| must(Postgres::start(&Location::Temporary)));
             let url = private
                 .as_ref()
-                .map_or_else(servers::shared_database_url, Postgres::url);
+                .map(Postgres::url)
+                .or(database_url)
+                .unwrap_or_else(servers::shared_database_url);
             (private.map(Arc::new), Database { url })
         });
         let ((rabbitmq, url), (postgres, maintenance)) = tokio::join!(rabbitmq, postgres);

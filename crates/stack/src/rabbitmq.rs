@@ -2,18 +2,20 @@
 
 use std::{
     collections::BTreeMap,
-    env,
+    env, fs,
     io::{Read, Write},
     net::{Ipv4Addr, TcpStream},
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::Arc,
     time::Duration,
 };
 
 use rustix::process::Signal;
 
 use crate::{
-    Error, Port, Server,
+    Error, Location, Port, Server,
+    error::Doing,
     find::{self, Package},
     process,
     server::{Kind, Site},
@@ -30,12 +32,16 @@ const PACKAGE: Package = Package {
 const ERLANG_FLAGS: &str = "+pc unicode +P 262144 +sbwt none +sbwtdcpu none +sbwtdio none";
 const LOOPBACK_ONLY: &str = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}";
 
+const FIRST_NODE: &str = "hookwell@localhost";
+
 /// A private RabbitMQ.
 pub type RabbitMq = Server<Node>;
 
 pub struct Node {
+    name: String,
     programs: Programs,
-    epmd_port: Port,
+    /// A cluster's nodes find each other through the first one's epmd.
+    epmd_port: Arc<Port>,
     distribution_port: Port,
 }
 
@@ -62,6 +68,35 @@ pub(crate) fn find() -> Result<Programs, Error> {
 }
 
 impl Node {
+    fn new(site: &Site, name: String, epmd_port: Arc<Port>) -> Result<Self, Error> {
+        let mut config = format!(
+            "listeners.tcp.1 = 127.0.0.1:{}\n\
+             distribution.listener.interface = 127.0.0.1\n\
+             default_user = hookwell\n\
+             default_pass = {}\n\
+             log.console = true\n\
+             log.console.level = warning\n\
+             log.file = false\n",
+            site.port.number(),
+            site.password
+        );
+        if name != FIRST_NODE {
+            config += &format!(
+                "cluster_formation.peer_discovery_backend = classic_config\n\
+                 cluster_formation.classic_config.nodes.1 = {FIRST_NODE}\n\
+                 cluster_formation.classic_config.nodes.2 = {name}\n"
+            );
+        }
+        site.home.write("rabbitmq.conf", &config)?;
+        site.home.write("enabled_plugins", "[].\n")?;
+        Ok(Self {
+            name,
+            programs: find()?,
+            epmd_port,
+            distribution_port: Port::reserve()?,
+        })
+    }
+
     fn script(&self, name: &str, home: &Path) -> Command {
         let mut path = vec![self.programs.erlang.clone()];
         path.extend(find::search_path());
@@ -77,7 +112,7 @@ impl Node {
             .env("ERL_EPMD_ADDRESS", "127.0.0.1")
             .env("ERL_EPMD_PORT", self.epmd_port.number().to_string())
             .env("RABBITMQ_CTL_ERL_ARGS", LOOPBACK_ONLY)
-            .env("RABBITMQ_NODENAME", "hookwell@localhost");
+            .env("RABBITMQ_NODENAME", &self.name);
         for (variable, file) in [
             ("RABBITMQ_CONF_ENV_FILE", "rabbitmq-env.conf"),
             ("RABBITMQ_CONFIG_FILE", "rabbitmq.conf"),
@@ -98,24 +133,7 @@ impl Kind for Node {
     const ABORT: &str = "KILL";
 
     fn prepare(site: &Site) -> Result<Self, Error> {
-        let config = format!(
-            "listeners.tcp.1 = 127.0.0.1:{}\n\
-             distribution.listener.interface = 127.0.0.1\n\
-             default_user = hookwell\n\
-             default_pass = {}\n\
-             log.console = true\n\
-             log.console.level = warning\n\
-             log.file = false\n",
-            site.port.number(),
-            site.password
-        );
-        site.home.write("rabbitmq.conf", &config)?;
-        site.home.write("enabled_plugins", "[].\n")?;
-        Ok(Self {
-            programs: find()?,
-            epmd_port: Port::reserve()?,
-            distribution_port: Port::reserve()?,
-        })
+        Self::new(site, FIRST_NODE.to_owned(), Arc::new(Port::reserve()?))
     }
 
     /// Left to itself, Erlang starts epmd as a daemon that outlives the node.
@@ -123,7 +141,7 @@ impl Kind for Node {
         let mut epmd = Command::new(self.programs.erlang.join("epmd"));
         epmd.args(["-address", "127.0.0.1", "-port"])
             .arg(self.epmd_port.number().to_string());
-        Some(epmd)
+        (self.name == FIRST_NODE).then_some(epmd)
     }
 
     fn command(&self, site: &Site) -> Result<Command, Error> {
@@ -158,8 +176,40 @@ impl Kind for Node {
     }
 }
 
+impl Server<Node> {
+    /// Starts a temporary cluster. Its nodes take the same credentials.
+    pub fn cluster(size: usize) -> Result<Vec<Self>, Error> {
+        let mut nodes = vec![Self::start(&Location::Temporary)?];
+        while nodes.len() < size {
+            let (first, name) = (&nodes[0], format!("hookwell{}@localhost", nodes.len()));
+            nodes.push(Self::start_with(&Location::Temporary, |site| {
+                let [from, to] =
+                    [&first.site, site].map(|site| site.home.path.join(".erlang.cookie"));
+                fs::copy(&from, to).doing("copy", &from)?;
+                site.password.clone_from(&first.site.password);
+                Node::new(site, name, first.kind.epmd_port.clone())
+            })?);
+        }
+        Ok(nodes)
+    }
+}
+
 /// Each of these runs `rabbitmqctl`, which takes about a second.
 impl Server<Node> {
+    /// How many nodes of its cluster are running.
+    pub fn running_nodes(&self) -> Result<usize, Error> {
+        Ok(self
+            .ctl(&["eval", "rabbit_nodes:all_running()."])?
+            .matches('@')
+            .count())
+    }
+
+    /// Closes the connections of all this node's clients.
+    pub fn cut_connections(&self) -> Result<(), Error> {
+        self.ctl(&["close_all_connections", "cut on purpose"])
+            .map(drop)
+    }
+
     /// Raises the disk alarm, which blocks every connection that publishes.
     pub fn raise_alarm(&self) -> Result<(), Error> {
         self.ctl(&["set_disk_free_limit", "1000000000GB"]).map(drop)

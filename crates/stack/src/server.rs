@@ -56,14 +56,21 @@ pub struct Server<K: Kind> {
 impl<K: Kind> Server<K> {
     /// Returns when the server accepts connections.
     pub fn start(location: &Location) -> Result<Self, Error> {
+        Self::start_with(location, |site| K::prepare(site))
+    }
+
+    pub(crate) fn start_with(
+        location: &Location,
+        prepare: impl FnOnce(&mut Site) -> Result<K, Error>,
+    ) -> Result<Self, Error> {
         let home = Home::open(location, &K::NAME.to_lowercase())?;
         let (port, password) = (home.port()?, home.password()?);
-        let site = Site {
+        let mut site = Site {
             home,
             port,
             password,
         };
-        let kind = K::prepare(&site)?;
+        let kind = prepare(&mut site)?;
         let companion = kind
             .companion()
             .map(|mut command| process::spawn(command.stdin(Stdio::null()), &site.home))

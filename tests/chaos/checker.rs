@@ -1,0 +1,179 @@
+//! Sets the senders' log, the destination's log and the business tables against the story. It shares no code with Hookwell.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+
+use crate::destination::Call;
+use crate::faults::Fault;
+use crate::ledger::Ending;
+use crate::senders::{Fate, Sent};
+use crate::setup::LEASE;
+use crate::story::{Event, Story, event_id, invoice_id, is_poison, subscription_id};
+
+#[derive(Default)]
+pub struct Verdict {
+    lost: Vec<String>,
+    doubled: Vec<String>,
+    /// Final states that are not the model's, and work that was left.
+    wrong: Vec<String>,
+    dead: usize,
+    repeats_after_failure: u64,
+    repeats_after_fault: u64,
+}
+
+pub fn check(
+    story: &Story,
+    sent: &Sent,
+    calls: &[Call],
+    faults: &[Fault],
+    ending: &Ending,
+) -> Verdict {
+    let mut verdict = Verdict {
+        wrong: ending.left.clone(),
+        dead: ending.dead.len(),
+        ..Verdict::default()
+    };
+    let unanswered = sent
+        .fates
+        .iter()
+        .enumerate()
+        .filter(|(_, fate)| **fate == Fate::Unanswered);
+    verdict
+        .wrong
+        .extend(unanswered.map(|(event, _)| format!("{} was never acknowledged", event_id(event))));
+    verdict.invoices(story, calls, ending);
+    verdict.subscriptions(story, calls, ending);
+    verdict.repeats(calls, faults);
+    verdict
+}
+
+impl Verdict {
+    pub fn is_balanced(&self) -> bool {
+        self.lost.is_empty() && self.doubled.is_empty() && self.wrong.is_empty()
+    }
+
+    fn invoices(&mut self, story: &Story, calls: &[Call], ending: &Ending) {
+        let emailed: HashSet<_> = calls
+            .iter()
+            .filter(|call| call.acted)
+            .map(|call| &call.object)
+            .collect();
+        for (index, event) in story.events.iter().enumerate() {
+            let Event::Invoice {
+                number,
+                change: "paid",
+            } = *event
+            else {
+                continue;
+            };
+            let id = invoice_id(number);
+            let rows = |table: &HashMap<String, u32>| table.get(&id).copied().unwrap_or(0);
+            for (effect, key, times) in [
+                ("invoice", id.clone(), rows(&ending.invoices)),
+                ("payment", event_id(index), rows(&ending.payments)),
+                ("email", id.clone(), emailed.contains(&id).into()),
+            ] {
+                match (times, ending.dead.contains(&(effect.to_owned(), key))) {
+                    (0, false) => self.lost.push(format!("{effect} of {id}")),
+                    (2.., _) => self.doubled.push(format!("{effect} of {id}: {times} rows")),
+                    // Outages spend no attempts, so only poison may die.
+                    (_, true) if effect != "email" || !is_poison(number) => {
+                        self.wrong.push(format!("{effect} of {id} is dead"))
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn subscriptions(&mut self, story: &Story, calls: &[Call], ending: &Ending) {
+        // As the docs tell receivers to: a request with a lower sequence than one already seen is ignored.
+        let mut access = HashMap::new();
+        for call in calls
+            .iter()
+            .filter(|call| call.acted && call.path == "/access")
+        {
+            let (sequence, revision) = access.entry(&call.object).or_insert((0, 0));
+            if call.sequence > *sequence {
+                (*sequence, *revision) = (call.sequence, call.revision);
+            }
+        }
+        for (number, last) in (0..).zip(&story.subscriptions) {
+            let id = subscription_id(number);
+            let copies = [
+                ("subscription", ending.subscriptions.get(&id)),
+                ("access", access.get(&id).map(|(_, revision)| revision)),
+            ];
+            for (effect, revision) in copies {
+                match revision {
+                    None => self.lost.push(format!("{effect} of {id}")),
+                    Some(revision) if revision != last => self.wrong.push(format!(
+                        "{effect} of {id} is at revision {revision} of {last}"
+                    )),
+                    Some(_) => {}
+                }
+            }
+        }
+    }
+
+    fn repeats(&mut self, calls: &[Call], faults: &[Fault]) {
+        let mut latest = HashMap::new();
+        for call in calls {
+            let subject = if call.path == "/email" {
+                &call.object
+            } else {
+                &call.event
+            };
+            let Some(before) = latest.insert((&call.path, subject), call) else {
+                continue;
+            };
+            // The fault must have struck while the earlier attempt held its lease.
+            let excuses = |fault: &Fault| {
+                fault.kind.can_lose_a_result()
+                    && fault.during.start < call.at.min(before.at + LEASE)
+                    && before.at < fault.during.end + LEASE / 10
+            };
+            if call.key != before.key {
+                self.doubled
+                    .push(format!("{} of {subject} under a second key", call.path));
+            } else if !before.answered {
+                self.repeats_after_failure += 1;
+            } else if faults.iter().any(excuses) {
+                self.repeats_after_fault += 1;
+            } else {
+                let ago = before.at.elapsed();
+                self.doubled.push(format!(
+                    "{} of {subject}, {:.1?} after a success {ago:.1?} ago, with no fault",
+                    call.path,
+                    call.at - before.at
+                ));
+            }
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lists = [
+            ("lost", &self.lost),
+            ("doubled", &self.doubled),
+            ("wrong", &self.wrong),
+        ];
+        for (what, list) in lists {
+            list.iter()
+                .take(10)
+                .try_for_each(|entry| writeln!(f, "{what}: {entry}"))?;
+        }
+        write!(
+            f,
+            "HTTP repeats, each under its first key: {} after a failure, {} after a fault\n\
+             {} lost, {} doubled, {} wrong, {} visibly dead",
+            self.repeats_after_failure,
+            self.repeats_after_fault,
+            self.lost.len(),
+            self.doubled.len(),
+            self.wrong.len(),
+            self.dead
+        )
+    }
+}

@@ -1,0 +1,240 @@
+//! Breaks things and mends them. One fault of the services and one of the servers may overlap.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use fastrand::Rng;
+use hookwell_stack::Error;
+use hookwell_tests::{Database, Service};
+use tokio::time::{Instant, sleep};
+
+use crate::destination::Log;
+use crate::setup::{LEASE, Servers, Setup};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Kind {
+    KillIngest,
+    StopIngest,
+    FreezeIngest,
+    KillProcessor,
+    StopProcessor,
+    FreezeProcessor,
+    ChangeConfig,
+    FlapDestination,
+    KillNode,
+    KillCluster,
+    FreezeNode,
+    CutNode,
+    RaiseAlarm,
+    KillPostgres,
+    StopPostgres,
+    FreezePostgres,
+    CutPostgres,
+}
+
+impl Kind {
+    fn is_of_a_server(self) -> bool {
+        self >= Self::KillNode
+    }
+
+    /// Whether it can keep a destination's answer from reaching the ledger. No other fault excuses a repeat.
+    pub fn can_lose_a_result(self) -> bool {
+        matches!(self, Self::KillProcessor | Self::FreezeProcessor) || self >= Self::KillPostgres
+    }
+}
+
+pub struct Fault {
+    pub kind: Kind,
+    pub during: Range<Instant>,
+}
+
+pub struct Injector {
+    seed: u64,
+    kinds: Vec<Kind>,
+    started: Instant,
+    until: Instant,
+}
+
+impl Injector {
+    pub fn new(seed: u64, only: &[Kind], until: Instant) -> Self {
+        let kinds = if only.is_empty() {
+            Kind::value_variants()
+        } else {
+            only
+        };
+        Self {
+            seed,
+            kinds: kinds.to_vec(),
+            started: Instant::now(),
+            until,
+        }
+    }
+
+    pub async fn run(&self, setup: &mut Setup, calls: &Log) -> Vec<Fault> {
+        let (servers, database) = (setup.servers.clone(), setup.world.database.clone());
+        let (mut faults, more) = tokio::join!(
+            self.lane(false, async |kind, which, lasts| break_service(
+                setup, calls, kind, which, lasts
+            )
+            .await),
+            self.lane(true, async |kind, which, lasts| break_server(
+                servers.clone(),
+                &database,
+                kind,
+                which,
+                lasts
+            )
+            .await),
+        );
+        faults.extend(more);
+        faults
+    }
+
+    /// Goes through its kinds in shuffled rounds, so that even a short run meets many.
+    async fn lane(
+        &self,
+        servers: bool,
+        mut inject: impl AsyncFnMut(Kind, usize, Duration),
+    ) -> Vec<Fault> {
+        let (mut random, mut faults) = (
+            Rng::with_seed(self.seed * 2 + u64::from(servers)),
+            Vec::new(),
+        );
+        let mut kinds: Vec<_> = self
+            .kinds
+            .iter()
+            .copied()
+            .filter(|kind| kind.is_of_a_server() == servers)
+            .collect();
+        while !kinds.is_empty() {
+            random.shuffle(&mut kinds);
+            for &kind in &kinds {
+                // Long enough for the servers to be up most of the time.
+                sleep(Duration::from_millis(random.u64(if servers {
+                    4000..12_000
+                } else {
+                    500..4000
+                })))
+                .await;
+                let start = Instant::now();
+                if start > self.until {
+                    return faults;
+                }
+                // Most are short, and some outlast a lease.
+                let longest = if random.u8(..3) == 0 {
+                    LEASE * 3 / 2
+                } else {
+                    LEASE / 4
+                };
+                let (which, lasts) = (random.usize(..6), longest.mul_f32(0.5 + random.f32() / 2.0));
+                inject(kind, which, lasts).await;
+                println!(
+                    "{:7.1} s  {kind:?}, over after {:.1?}",
+                    (start - self.started).as_secs_f32(),
+                    start.elapsed()
+                );
+                faults.push(Fault {
+                    kind,
+                    during: start..Instant::now(),
+                });
+            }
+        }
+        faults
+    }
+}
+
+async fn break_service(setup: &mut Setup, calls: &Log, kind: Kind, which: usize, lasts: Duration) {
+    setup.world.destination.forget();
+    setup.provider.state().calls.clear();
+    let service: &mut Service = match kind {
+        Kind::KillIngest | Kind::StopIngest | Kind::FreezeIngest => &mut setup.ingests[which % 2],
+        Kind::ChangeConfig => return change_config(setup, which, lasts).await,
+        Kind::FlapDestination => {
+            calls.flap(true);
+            sleep(lasts).await;
+            return calls.flap(false);
+        }
+        _ => &mut setup.processors[which % 3],
+    };
+    assert_eq!(service.exit_status(), None, "a service ended by itself");
+    match kind {
+        Kind::FreezeIngest | Kind::FreezeProcessor => {
+            service.freeze();
+            sleep(lasts).await;
+            return service.thaw();
+        }
+        Kind::StopIngest | Kind::StopProcessor => {
+            service.terminate();
+            service.wait_exit().await;
+        }
+        _ => {
+            service.kill();
+            sleep(lasts / 4).await;
+        }
+    }
+    service.restart().await;
+}
+
+/// One replica after another, so that they differ for a while.
+async fn change_config(setup: &mut Setup, variant: usize, lasts: Duration) {
+    for (replica, ingest) in [(0, Some(0)), (1, Some(1)), (2, None)] {
+        setup.configure(variant + replica);
+        setup.processors[replica].reconfigure(&setup.world);
+        ingest.inspect(|ingest| setup.ingests[*ingest].reconfigure(&setup.world));
+        sleep(lasts / 3).await;
+    }
+}
+
+async fn break_server(
+    servers: Arc<Servers>,
+    database: &Database,
+    kind: Kind,
+    which: usize,
+    lasts: Duration,
+) {
+    if kind == Kind::CutPostgres {
+        let others =
+            "pg_stat_activity where backend_type = 'client backend' and pid <> pg_backend_pid()";
+        for _ in 0..3 {
+            database
+                .execute(&format!("select pg_terminate_backend(pid) from {others}"))
+                .await;
+            sleep(lasts / 10).await;
+        }
+        return;
+    }
+    let inject = move || -> Result<(), Error> {
+        let (nodes, postgres) = (&servers.nodes, &servers.postgres);
+        let node = &nodes[which % nodes.len()];
+        let wait = |()| std::thread::sleep(lasts);
+        match kind {
+            Kind::KillNode => node.kill().map(wait).and_then(|()| node.restart()),
+            Kind::FreezeNode => node.freeze().map(wait).and_then(|()| node.thaw()),
+            Kind::RaiseAlarm => node
+                .raise_alarm()
+                .map(wait)
+                .and_then(|()| node.clear_alarm()),
+            Kind::CutNode => node.cut_connections(),
+            Kind::KillCluster => {
+                nodes.iter().try_for_each(|node| node.kill())?;
+                // Together: none finishes its boot without a majority.
+                std::thread::scope(|scope| {
+                    let boots: Vec<_> = nodes
+                        .iter()
+                        .map(|node| scope.spawn(|| node.restart()))
+                        .collect();
+                    boots
+                        .into_iter()
+                        .try_for_each(|boot| boot.join().expect("a boot"))
+                })
+            }
+            Kind::KillPostgres => postgres.kill().map(wait).and_then(|()| postgres.restart()),
+            Kind::StopPostgres => postgres.stop().map(wait).and_then(|()| postgres.restart()),
+            _ => postgres.freeze().map(wait).and_then(|()| postgres.thaw()),
+        }
+    };
+    let injected = tokio::task::spawn_blocking(inject).await.expect("a fault");
+    injected.unwrap_or_else(|error| panic!("{kind:?}: {error}"));
+}

@@ -1,0 +1,109 @@
+//! Waits for Hookwell to finish, and reads what it left. The ledger says when to stop and what is visibly dead, no more.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use hookwell_tests::Database;
+use tokio::time::{Instant, sleep};
+
+use crate::setup::Setup;
+
+/// Without progress for this long, what is missing counts as lost.
+const STALL: Duration = Duration::from_secs(60);
+
+pub struct Ending {
+    /// Rows by invoice.
+    pub invoices: HashMap<String, u32>,
+    pub payments: HashMap<String, u32>,
+    /// The revision of each.
+    pub subscriptions: HashMap<String, u32>,
+    /// The effects and keys that the admin API lists as failed or dead, under an incident.
+    pub dead: HashSet<(String, String)>,
+    /// Unfinished runs, and queues that hold messages.
+    pub left: Vec<String>,
+}
+
+pub async fn ending(setup: &Setup, events: usize) -> Ending {
+    let (world, started) = (&setup.world, Instant::now());
+    let (mut last, mut changed) = (None, Instant::now());
+    let (unfinished, queues) = loop {
+        let (stored, unfinished) = (
+            world.ledger("events").await,
+            world.ledger("runs where due_at is not null").await,
+        );
+        let (servers, done) = (
+            setup.servers.clone(),
+            stored >= events as u64 && unfinished == 0,
+        );
+        if last.replace((stored, unfinished)) != last {
+            changed = Instant::now();
+        }
+        let stalled = changed.elapsed() > STALL;
+        if done || stalled {
+            let depths = tokio::task::spawn_blocking(move || servers.nodes[0].queue_depths()).await;
+            let mut queues = depths.expect("a listing").expect("the queues");
+            queues.retain(|_, depth| *depth > 0);
+            if queues.is_empty() || stalled {
+                break (unfinished, queues);
+            }
+        }
+        world.destination.forget();
+        sleep(Duration::from_secs(1)).await;
+    };
+    println!("drained after {:.0?}", started.elapsed());
+    let mut left: Vec<_> = queues
+        .iter()
+        .map(|(queue, depth)| format!("{depth} messages in {queue}"))
+        .collect();
+    left.extend((unfinished > 0).then(|| format!("{unfinished} unfinished runs")));
+    Ending {
+        invoices: numbers(
+            &world.database,
+            "select id, count(*)::int from invoices group by id",
+        )
+        .await,
+        payments: numbers(
+            &setup.accounts,
+            "select id, count(*)::int from payments group by id",
+        )
+        .await,
+        subscriptions: numbers(&world.database, "select id, revision from subscriptions").await,
+        dead: dead(setup).await,
+        left,
+    }
+}
+
+async fn numbers(database: &Database, query: &str) -> HashMap<String, u32> {
+    let rows = database
+        .connect()
+        .await
+        .query(query, &[])
+        .await
+        .expect("a business table");
+    rows.iter()
+        .map(|row| (row.get(0), row.get::<_, i32>(1).unsigned_abs()))
+        .collect()
+}
+
+async fn dead(setup: &Setup) -> HashSet<(String, String)> {
+    let mut dead = HashSet::<(_, _)>::new();
+    for state in ["failed", "dead_letter"] {
+        let mut cursor = Some(String::new());
+        while let Some(from) = cursor {
+            let page = setup.processors[0]
+                .admin
+                .get(&format!("/runs?state={state}&limit=1000{from}"))
+                .await
+                .json();
+            let runs = page["data"]
+                .as_array()
+                .expect("a list")
+                .iter()
+                .filter(|run| run["incident"].is_string());
+            let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
+            dead.extend(runs.map(|run| (text(&run["effect"]), text(&run["key"]))));
+            cursor = page["next"].as_str().map(|next| format!("&cursor={next}"));
+        }
+    }
+    dead
+}

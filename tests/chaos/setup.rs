@@ -1,0 +1,147 @@
+//! Two ingests and three processors, on a three-node RabbitMQ and a Postgres.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hookwell_stack::{Location, Postgres, RabbitMq};
+use hookwell_standin::{StandIn, TOKEN};
+use hookwell_tests::{Database, Ingest, Processor, World};
+
+pub const TIMEOUT: Duration = Duration::from_secs(5);
+pub const LEASE: Duration = Duration::from_secs(TIMEOUT.as_secs() + 5);
+
+pub struct Servers {
+    pub nodes: Vec<RabbitMq>,
+    pub postgres: Postgres,
+}
+
+/// The fields are in the order in which they must stop.
+pub struct Setup {
+    pub ingests: Vec<Ingest>,
+    pub processors: Vec<Processor>,
+    pub provider: Rc<StandIn>,
+    /// Not the ledger's database.
+    pub accounts: Database,
+    pub world: World,
+    pub servers: Arc<Servers>,
+}
+
+impl Servers {
+    pub fn versions(&self) -> String {
+        format!(
+            "RabbitMQ {}, Postgres {}",
+            self.nodes[0].version(),
+            self.postgres.version()
+        )
+    }
+}
+
+impl Setup {
+    pub async fn start() -> Self {
+        let nodes = RabbitMq::cluster(3).expect("a cluster");
+        assert_eq!(nodes[0].running_nodes().expect("the cluster's status"), 3);
+        let postgres = Postgres::start(&Location::Temporary).expect("a Postgres");
+        let mut world = World::builder("")
+            .on(nodes[0].url(), postgres.url())
+            .build()
+            .await;
+        let accounts = world.another_database().await;
+        // Nothing is unique where an effect that ran twice must show.
+        world.database.execute("create table invoices (id text); create table subscriptions (id text primary key, revision int)").await;
+        accounts.execute("create table payments (id text)").await;
+        let mut setup = Self {
+            ingests: Vec::new(),
+            processors: Vec::new(),
+            provider: Rc::new(StandIn::start().expect("a stand-in")),
+            accounts,
+            world,
+            servers: Arc::new(Servers { nodes, postgres }),
+        };
+        for replica in 0..3 {
+            setup.configure(replica);
+            setup.processors.push(setup.world.processor().await);
+            if replica < 2 {
+                setup.ingests.push(setup.world.ingest().await);
+            }
+        }
+        setup
+    }
+
+    /// Sets the world's config to one of several that must all give the same result.
+    pub fn configure(&mut self, variant: usize) {
+        let nodes = &self.servers.nodes;
+        let urls: Vec<_> = (0..nodes.len())
+            .map(|node| nodes[(node + variant) % nodes.len()].url())
+            .collect();
+        let limit = ["", "concurrency = 100"][variant % 2];
+        let effect = |name: &str, settings: &str| {
+            format!(
+                "[effects.{name}]
+                source = 'stripe'
+                timeout = '{}s'
+                retry = {{ attempts = 50, initial = '{}ms', max = '3s' }}
+                breaker = {{ after = 20, probe = '500ms' }}
+                {settings}\n",
+                TIMEOUT.as_secs(),
+                100 + 200 * (variant % 3)
+            )
+        };
+        let once = "on = 'invoice.*'\nonce_per = 'object.id'";
+        let latest = "on = 'customer.subscription.*'\nlatest_only.version = 'object.revision'";
+        let config = [
+            format!(
+                "broker = {{ url = {urls:?}, confirm_timeout = '2s' }}
+                [sources.stripe]
+                types = ['invoice.*', 'customer.subscription.*']
+                api = {{ url = '{}', token = '{TOKEN}' }}
+                reconcile = {{ every = '3s', overlap = '10s', grace = '1s' }}\n",
+                self.provider.url
+            ),
+            effect("invoice", &format!(
+                "{once}
+                sql = {{ database = 'ledger', statement = 'insert into invoices values ($1)', params = ['object.id'] }}"
+            )),
+            effect("payment", &format!(
+                "on = 'invoice.paid'
+                sql = {{ database = '{}', statement = 'insert into payments values ($1)', params = ['object.id'] }}",
+                self.accounts.url
+            )),
+            effect("email", &format!(
+                "{once}\n{limit}
+                after = {{ effect = 'invoice', object = 'object.id' }}
+                http.url = '$DESTINATION/email'"
+            )),
+            effect("subscription", &format!(
+                "{latest}
+                sql.database = 'ledger'
+                sql.statement = 'insert into subscriptions values ($1, $2) on conflict (id) do update set revision = $2'
+                sql.params = ['object.id', 'object.revision']"
+            )),
+            effect("access", &format!("{latest}\nhttp.url = '$DESTINATION/access'")),
+        ];
+        self.world.configure(&config.concat());
+    }
+
+    pub fn keep_logs(&self) -> PathBuf {
+        let directory = tempfile::TempDir::with_prefix("hookwell-chaos-")
+            .expect("a directory")
+            .keep();
+        let ingests = self
+            .ingests
+            .iter()
+            .map(|ingest| ("ingest", ingest.log()))
+            .enumerate();
+        let processors = self
+            .processors
+            .iter()
+            .map(|processor| ("processor", processor.log()))
+            .enumerate();
+        for (number, (role, log)) in ingests.chain(processors) {
+            std::fs::write(directory.join(format!("{role}-{number}.log")), log)
+                .expect("a copy of the log");
+        }
+        directory
+    }
+}

@@ -1,0 +1,100 @@
+//! What happens at the provider, and so what must be true in the end.
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+#[derive(Clone, Copy)]
+pub enum Event {
+    /// Revisions count from 1.
+    Subscription {
+        number: u32,
+        revision: u32,
+        change: &'static str,
+    },
+    /// Each invoice is reported twice: as `paid` and as `payment_succeeded`.
+    Invoice { number: u32, change: &'static str },
+}
+
+#[derive(Default)]
+pub struct Story {
+    /// In the order in which they happen.
+    pub events: Vec<Event>,
+    /// The last revision of each.
+    pub subscriptions: Vec<u32>,
+    pub invoices: u32,
+}
+
+pub fn event_id(index: usize) -> String {
+    format!("evt_{index}")
+}
+
+pub fn subscription_id(number: u32) -> String {
+    format!("sub_{number}")
+}
+
+pub fn invoice_id(number: u32) -> String {
+    format!("in_{number}")
+}
+
+/// The destination refuses this invoice's email for good.
+pub fn is_poison(invoice: u32) -> bool {
+    invoice % 1000 == 7
+}
+
+impl Story {
+    /// Whole customers' lives, until there are that many events.
+    pub fn new(seed: u64, events: usize) -> Self {
+        let (mut random, mut story) = (Rng::with_seed(seed), Self::default());
+        while story.events.len() < events {
+            let (number, last, deleted) = (
+                story.subscriptions.len() as u32,
+                random.u32(1..=5),
+                random.bool(),
+            );
+            story.subscriptions.push(last);
+            for revision in 1..=last {
+                let change = match revision {
+                    1 => "created",
+                    _ if deleted && revision == last => "deleted",
+                    _ => "updated",
+                };
+                story.events.push(Event::Subscription {
+                    number,
+                    revision,
+                    change,
+                });
+                if random.bool() {
+                    let number = story.invoices;
+                    story.invoices += 1;
+                    story.events.extend(
+                        ["paid", "payment_succeeded"]
+                            .map(|change| Event::Invoice { number, change }),
+                    );
+                }
+            }
+        }
+        story
+    }
+
+    /// As Stripe would send it.
+    pub fn json(&self, index: usize, created: i64) -> Value {
+        let (kind, object) = match self.events[index] {
+            Event::Subscription {
+                number,
+                revision,
+                change,
+            } => (
+                format!("customer.subscription.{change}"),
+                json!({ "id": subscription_id(number), "object": "subscription", "revision": revision }),
+            ),
+            Event::Invoice { number, change } => (
+                format!("invoice.{change}"),
+                json!({ "id": invoice_id(number), "object": "invoice", "poison": is_poison(number) }),
+            ),
+        };
+        json!({
+            "id": event_id(index), "object": "event", "type": kind, "created": created, "livemode": false,
+            "data": { "object": object },
+        })
+    }
+}
