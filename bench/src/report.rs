@@ -28,12 +28,11 @@ pub fn scenario(
     baseline: &Measurement,
 ) -> io::Result<()> {
     let ratio = measurement.rate / baseline.rate;
-    let verdict = match scenario.target {
-        Some(target) if ratio >= target => format!("target {target:.1} x: met"),
-        Some(target) => format!("target {target:.1} x: NOT MET"),
-        None => "no target".into(),
-    };
-    let comparison = format!(", {ratio:.2} x baseline, {verdict}");
+    let comparison = format!(
+        ", {ratio:.2} x baseline, target {:.1} x: {}",
+        scenario.target,
+        verdict(ratio >= scenario.target)
+    );
     print(scenario.name, scenario.about, measurement, &comparison)
 }
 

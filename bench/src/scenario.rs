@@ -8,7 +8,7 @@ pub struct Scenario {
     pub clock: Clock,
     pub work: Work,
     /// The least acceptable rate, as a multiple of the baseline's.
-    pub target: Option<f64>,
+    pub target: f64,
 }
 
 /// What the effects leave behind, and so how the books are checked.
@@ -66,7 +66,7 @@ pub const SCENARIOS: &[Scenario] = &[
         effects: HTTP_EFFECT,
         clock: Clock::Accepted,
         work: Work::Calls,
-        target: Some(2.0),
+        target: 3.0,
     },
     Scenario {
         name: "http",
@@ -74,7 +74,7 @@ pub const SCENARIOS: &[Scenario] = &[
         effects: HTTP_EFFECT,
         clock: Clock::Processed,
         work: Work::Calls,
-        target: Some(0.5),
+        target: 0.8,
     },
     Scenario {
         name: "sql",
@@ -82,7 +82,7 @@ pub const SCENARIOS: &[Scenario] = &[
         effects: SQL_EFFECT,
         clock: Clock::Processed,
         work: Work::Rows,
-        target: None,
+        target: 0.5,
     },
     Scenario {
         name: "latest_only",
@@ -90,6 +90,6 @@ pub const SCENARIOS: &[Scenario] = &[
         effects: LATEST_ONLY_EFFECT,
         clock: Clock::Processed,
         work: Work::LatestCalls,
-        target: None,
+        target: 0.5,
     },
 ];

@@ -18,7 +18,7 @@ use crate::publisher::{self, Job, Outgoing, Receipt};
 use crate::topology::{Routes, short};
 use crate::{
     Deliveries, Delivery, Kind, Message, PublishError, Queue, Rejection, Rejections, SettingsError,
-    Subscription, Topology, Wake, ladder,
+    Subscription, Topology, Wake, Wakes, ladder,
 };
 
 /// RabbitMQ's default limit since 4.0. A larger message closes the channel, failing its neighbours.
@@ -150,16 +150,20 @@ impl Broker {
             .await
     }
 
-    /// Publishes one message per wake, and awaits every confirm. A wake that is not yet due takes
-    /// one hop on the retry ladder, and so may reach its effect's queue early: publish it again.
-    pub async fn publish_wakes<E: AsRef<str>>(
+    /// Publishes an effect's wakes, and awaits every confirm. Up to `share` of those that are due share a message. One that
+    /// is not yet due takes a hop on the retry ladder, and so may reach its effect's queue early: publish it again.
+    pub async fn publish_wakes(
         &self,
-        wakes: impl IntoIterator<Item = (E, Wake)>,
+        effect: &str,
+        wakes: &[Wake],
+        share: usize,
     ) -> Result<(), PublishError> {
         let now = ladder::now();
-        let mut messages = wakes
-            .into_iter()
-            .map(|(effect, wake)| self.route_wake(effect.as_ref(), wake, now))
+        let (due, later): (Vec<Wake>, Vec<Wake>) =
+            wakes.iter().partition(|wake| wake.due_at <= now);
+        let groups = due.chunks(share.max(1)).chain(later.chunks(1));
+        let mut messages = groups
+            .map(|wakes| self.route_wakes(effect, wakes, now))
             .collect::<Result<Vec<_>, _>>()?;
         while !messages.is_empty() {
             let rest = messages.split_off(messages.len().min(WAKES_AT_ONCE));
@@ -207,17 +211,26 @@ impl Broker {
         }
     }
 
-    fn route_wake(&self, effect: &str, wake: Wake, now: i64) -> Result<Outgoing, PublishError> {
+    fn route_wakes(
+        &self,
+        effect: &str,
+        wakes: &[Wake],
+        now: i64,
+    ) -> Result<Outgoing, PublishError> {
         let routes = &self.shared.routes;
-        let exchange = match ladder::next_hop(wake.due_at, now) {
+        let exchange = match ladder::next_hop(wakes[0].due_at, now) {
             Some(rung) => &routes.rungs[rung].exchange,
             None => &routes.runs_exchange,
         };
         Ok(Outgoing {
             exchange: exchange.clone(),
             key: short(effect.to_owned()).map_err(|_| PublishError::Unroutable)?,
-            kind: Kind::Wake,
-            bytes: wake.encode_to_vec().into(),
+            kind: Kind::Wakes,
+            bytes: Wakes {
+                wakes: wakes.to_vec(),
+            }
+            .encode_to_vec()
+            .into(),
         })
     }
 

@@ -26,7 +26,7 @@ pub use error::{DecodeError, LinkError, PublishError, SettingsError};
 pub use message::{Kind, Message};
 pub use proto::{
     Compression, Deliveries, Delivery, Event, Header, Lifecycle, Origin, Rejection, Rejections,
-    Wake,
+    Wake, Wakes,
 };
 pub use subscription::Subscription;
 pub use topology::{Queue, Topology};

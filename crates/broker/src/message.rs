@@ -6,13 +6,13 @@ use prost::Message as _;
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::settle::{Settlement, Verdict};
-use crate::{DecodeError, Deliveries, Delivery, Rejection, Rejections, Wake};
+use crate::{DecodeError, Deliveries, Delivery, Rejection, Rejections, Wake, Wakes};
 
 /// What a message holds, as its AMQP type property says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Deliveries,
-    Wake,
+    Wakes,
     Rejections,
 }
 
@@ -20,13 +20,13 @@ impl Kind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Deliveries => "hookwell.v1.Deliveries",
-            Self::Wake => "hookwell.v1.Wake",
+            Self::Wakes => "hookwell.v1.Wakes",
             Self::Rejections => "hookwell.v1.Rejections",
         }
     }
 
     fn named(name: &ShortString) -> Option<Self> {
-        [Self::Deliveries, Self::Wake, Self::Rejections]
+        [Self::Deliveries, Self::Wakes, Self::Rejections]
             .into_iter()
             .find(|kind| kind.name() == name.as_str())
     }
@@ -36,7 +36,6 @@ impl Kind {
 pub struct Message {
     bytes: Bytes,
     kind: Option<Kind>,
-    routing_key: ShortString,
     redelivered: bool,
     settlement: Settlement,
     settle: UnboundedSender<Settlement>,
@@ -50,7 +49,6 @@ impl Message {
         Self {
             kind: consumed.properties.kind().as_ref().and_then(Kind::named),
             bytes: consumed.data.into(),
-            routing_key: consumed.routing_key,
             redelivered: consumed.redelivered,
             settlement: Settlement {
                 tag: consumed.delivery_tag,
@@ -69,11 +67,6 @@ impl Message {
         self.kind
     }
 
-    /// The effect that a wake was published for, whichever queue it has reached.
-    pub fn effect(&self) -> &str {
-        self.routing_key.as_str()
-    }
-
     pub fn redelivered(&self) -> bool {
         self.redelivered
     }
@@ -83,9 +76,9 @@ impl Message {
         Ok(Deliveries::decode(self.bytes.clone())?.deliveries)
     }
 
-    /// Decodes the bytes as a wake, whatever the kind.
-    pub fn wake(&self) -> Result<Wake, DecodeError> {
-        Ok(Wake::decode(&*self.bytes)?)
+    /// Decodes the bytes as wakes, whatever the kind.
+    pub fn wakes(&self) -> Result<Vec<Wake>, DecodeError> {
+        Ok(Wakes::decode(&*self.bytes)?.wakes)
     }
 
     pub fn rejections(&self) -> Result<Vec<Rejection>, DecodeError> {

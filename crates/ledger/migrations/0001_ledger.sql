@@ -152,6 +152,7 @@ create index runs_by_event on hookwell.runs (event);
 -- Defined by `due_at`, not by state, so that a transition's state guard never tempts the planner off the primary key.
 create index runs_unfinished on hookwell.runs (effect, state, due_at) where due_at is not null;
 create index runs_unperformed on hookwell.runs (state, id) where state in ('superseded', 'discarded', 'failed', 'dead_letter');
+create index runs_unperformed_by_event on hookwell.runs (state, event) where state in ('superseded', 'discarded', 'failed', 'dead_letter');
 create index runs_failed on hookwell.runs (effect) where state in ('failed', 'dead_letter');
 create index runs_delayed on hookwell.runs (effect, queued_at) where state in ('waiting', 'retry_scheduled');
 create index runs_performed on hookwell.runs (effect, object_hash) where performed and object_hash is not null;

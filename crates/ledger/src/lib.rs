@@ -9,6 +9,7 @@ mod erase;
 mod error;
 mod events;
 mod gate;
+mod group;
 mod ids;
 mod incidents;
 mod intake;
@@ -33,6 +34,7 @@ pub use erase::{Erase, Erased};
 pub use error::Error;
 pub use events::{Content, EventFacts, StoredEvent};
 pub use gate::{Closed, Limits};
+pub use group::{GroupError, Member};
 pub use ids::{
     EffectId, EventId, FindingId, IncidentId, InvalidId, MessageId, PassId, ReplayId, RunId,
 };

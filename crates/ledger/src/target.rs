@@ -13,10 +13,10 @@ use crate::{Attempt, Claimed, Error, Ledger, Param, Pool, Verdict};
 /// The database that an effect writes to.
 pub struct Target {
     pool: Pool,
-    proof: Proof,
+    pub(crate) proof: Proof,
 }
 
-enum Proof {
+pub(crate) enum Proof {
     /// The ledger's own database: the run's `processed` transition.
     Transition(Schema),
     /// Another database: a unique marker row there.
@@ -36,15 +36,16 @@ const MARKERS_CREATE: &str = "
     end $$";
 
 /// Waits for a concurrent attempt's insert, and then knows whether that one committed.
-const MARKER_INSERT: &str = "insert into hookwell_markers (key) values ($1) on conflict do nothing";
+pub(crate) const MARKER_INSERT: &str =
+    "insert into hookwell_markers (key) values ($1) on conflict do nothing";
 
 /// The ledger's guard cannot reach into another database, so there an object's marker refuses a stale attempt.
-const MARKER_FENCE: &str = "
+pub(crate) const MARKER_FENCE: &str = "
     insert into hookwell_markers as m (key, sequence) values ($1, $2)
     on conflict (key) do update set sequence = excluded.sequence, marked_at = now() where m.sequence < excluded.sequence";
 
 /// How a transaction ended.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Commit {
     /// The run is `processed` in the ledger.
     Recorded,
@@ -56,7 +57,7 @@ pub enum Commit {
 
 /// A connection to the target, for one attempt.
 pub struct Session<'a> {
-    client: Pooled,
+    pub(crate) client: Pooled,
     proof: &'a Proof,
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use hookwell_broker::{Broker, PublishError, Wake};
 use hookwell_ledger::reconcile::Subject;
 use hookwell_ledger::{EffectId, Ledger, Woken};
@@ -47,16 +48,18 @@ pub(crate) fn wake(woken: &Woken, delay: Duration) -> Wake {
 impl Context {
     /// Wakes runs now. One whose effect this replica lacks is left to the sweep of a replica that has it.
     pub async fn wake(&self, runs: &[Woken]) -> Result<(), PublishError> {
-        let wakes: Vec<_> = runs
-            .iter()
-            .filter_map(|woken| {
-                Some((
-                    self.effects.get(&woken.effect)?.queue(),
-                    wake(woken, Duration::ZERO),
-                ))
-            })
-            .collect();
-        self.broker.publish_wakes(wakes).await
+        let publish = async |effect: &Arc<Effect>| {
+            let own = runs
+                .iter()
+                .filter(|woken| woken.effect == effect.registered.id);
+            let wakes: Vec<_> = own.map(|woken| wake(woken, Duration::ZERO)).collect();
+            self.broker
+                .publish_wakes(effect.queue(), &wakes, effect.wakes_per_message())
+                .await
+        };
+        try_join_all(self.effects.values().map(publish))
+            .await
+            .map(drop)
     }
 
     /// For callers that hold no message: should the broker fail them, the sweep finds the runs.
@@ -68,9 +71,9 @@ impl Context {
 
     /// Returns once the broker has confirmed every wake.
     pub async fn publish(&self, effect: &Effect, wakes: &[Wake]) {
-        let wakes: Vec<_> = wakes.iter().map(|wake| (effect.queue(), *wake)).collect();
         persist("schedule retries", || {
-            self.broker.publish_wakes(wakes.clone())
+            self.broker
+                .publish_wakes(effect.queue(), wakes, effect.wakes_per_message())
         })
         .await;
     }

@@ -25,7 +25,7 @@ pub(crate) async fn run(cx: Arc<Context>, mut inbox: Subscription, shutdown: Can
 
 async fn rescue(cx: &Context, message: &Message) {
     // The ledger already holds a wake's run: as dead, or as unfinished and so the sweep's.
-    let wake = message.kind() == Some(Kind::Wake) && message.wake().is_ok();
+    let wake = message.kind() == Some(Kind::Wakes) && message.wakes().is_ok();
     if wake || message.kind() == Some(Kind::Rejections) {
         return;
     }

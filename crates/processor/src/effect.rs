@@ -76,6 +76,15 @@ impl Effect {
         &self.registered.first_name
     }
 
+    /// Sharing spares the broker most of its work. An effect under a limit is slow anyway, and one replica must not hoard its runs.
+    pub fn wakes_per_message(&self) -> usize {
+        if self.config.concurrency.is_some() || self.config.rate.is_some() {
+            1
+        } else {
+            32
+        }
+    }
+
     pub fn takes_turns(&self) -> bool {
         self.config.latest_only.is_some() || self.config.fetch.is_some()
     }

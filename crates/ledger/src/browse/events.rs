@@ -97,18 +97,21 @@ const SELECT: &str = "
               select r.state, r.effect, r.last_error from hookwell.run_links l join hookwell.runs r on r.id = l.run where l.event = e.id) r
     ) s";
 
-/// Rare states are found from their runs' partial indexes, not by working out the state of every event.
-macro_rules! with_runs {
-    ($runs:literal, $more:literal) => {
-        concat!(
-            "e.id in (with r as (select id, event from hookwell.runs where state = ? ",
-            $runs,
-            ") select event from r union all select l.event from r join hookwell.run_links l on l.run = r.id ",
-            $more,
-            ")"
-        )
-    };
-}
+/// An unfinished state is found from the backlog, not by working out the state of every event.
+const WITH_UNFINISHED_RUNS: &str = "
+    e.id in (with r as (
+        select id, event from hookwell.runs
+        where state = ? and due_at is not null and effect = any(array(select id from hookwell.effects))
+    ) select event from r union all select l.event from r join hookwell.run_links l on l.run = r.id)";
+
+/// The newest events that may be in a final state other than `processed`, which are few.
+const WITH_UNPERFORMED_RUNS: &str = "
+    (select distinct event from hookwell.runs where state = $1 and event < $2 order by 1 desc limit $3)
+    union (select distinct l.event from hookwell.run_links l join hookwell.runs r on r.id = l.run
+        where r.state = $1 and l.event < $2 order by 1 desc limit $3)
+    union (select id from hookwell.events
+        where $1 = 'failed' and reason is not null and unreadable and id < $2 order by 1 desc limit $3)
+    order by 1 desc limit $3";
 
 impl EventState {
     fn narrow(self, conditions: &mut Conditions) {
@@ -121,24 +124,8 @@ impl EventState {
                 conditions.require("e.reconciled");
                 "reconciled"
             }
-            Self::Run(RunState::Processed) => "processed",
             Self::Run(state) => {
-                let clause = match state {
-                    RunState::Failed => {
-                        with_runs!(
-                            "",
-                            "union all select id from hookwell.events where reason is not null and unreadable"
-                        )
-                    }
-                    _ if state.is_unfinished() => {
-                        with_runs!(
-                            "and due_at is not null and effect = any(array(select id from hookwell.effects))",
-                            ""
-                        )
-                    }
-                    _ => with_runs!("", ""),
-                };
-                conditions.bind(clause, Some(state));
+                conditions.bind(WITH_UNFINISHED_RUNS, state.is_unfinished().then_some(state));
                 state.as_str()
             }
         };
@@ -165,6 +152,38 @@ fn event_view(row: &Row) -> EventView {
         error: row.get("error"),
         received_at: row.get("received_at"),
         time: row.get("time"),
+    }
+}
+
+impl EventFilter {
+    async fn conditions(&self, db: &Connection, window: Window) -> Result<Conditions, Error> {
+        let mut conditions = Conditions::default();
+        conditions.require("not e.pruned");
+        conditions.bind("e.source = ?", self.source.clone());
+        if let Some(kind) = &self.kind {
+            // The index on types starts with the source.
+            conditions.bind("e.source = any(?)", Some(db.source_names().await?));
+            conditions.bind("e.type = ?", Some(kind.clone()));
+        }
+        if let Some(text) = &self.q {
+            conditions.bind(
+                "e.id = any(?)",
+                Some(db.events_find(text.trim(), window).await?),
+            );
+        }
+        conditions.bind("e.object_id = ?", self.object_id.clone());
+        conditions.bind("e.received_at >= ?", self.since);
+        conditions.bind("e.received_at < ?", self.until);
+        if let Some(event_id) = &self.event_id {
+            let keys = column(&db.source_names().await?, |source| {
+                Hash::event(source, event_id).bytes().to_vec()
+            });
+            conditions.bind("e.key = any(?)", Some(keys));
+        }
+        if let Some(state) = self.state {
+            state.narrow(&mut conditions);
+        }
+        Ok(conditions)
     }
 }
 
@@ -202,38 +221,54 @@ impl Ledger {
     pub async fn events(
         &self,
         filter: &EventFilter,
-        window: Window,
+        mut window: Window,
     ) -> Result<Page<EventView>, Error> {
         let db = self.connect().await?;
-        let mut conditions = Conditions::default();
-        conditions.require("not e.pruned");
-        conditions.bind("e.source = ?", filter.source.clone());
-        if let Some(kind) = &filter.kind {
-            // The index on types starts with the source.
-            conditions.bind("e.source = any(?)", Some(db.source_names().await?));
-            conditions.bind("e.type = ?", Some(kind.clone()));
+        let state = match filter.state {
+            Some(EventState::Run(state))
+                if state != RunState::Processed && !state.is_unfinished() =>
+            {
+                state
+            }
+            _ => {
+                return filter
+                    .conditions(&db, window)
+                    .await?
+                    .page(&db, SELECT, "e.id < ?", window, event_view)
+                    .await;
+            }
+        };
+        // Takes ever more candidates, until the page is full or they run out.
+        let (mut data, mut stride) = (Vec::new(), i64::from(window.limit) + 1);
+        loop {
+            let rows = db
+                .search(
+                    WITH_UNPERFORMED_RUNS,
+                    &[&state, &window.cursor.unwrap_or(i64::MAX), &stride],
+                )
+                .await?;
+            let candidates: Vec<i64> = column(&rows, |row| row.get(0));
+            let rest = candidates.get(stride as usize - 1).copied();
+            let mut conditions = filter.conditions(&db, window).await?;
+            conditions.bind("e.id = any(?)", Some(candidates));
+            let page = conditions
+                .page(&db, SELECT, "e.id < ?", window, event_view)
+                .await?;
+            window = Window {
+                cursor: rest,
+                limit: window.limit - page.data.len() as u16,
+            };
+            data.extend(page.data);
+            if window.limit == 0 || rest.is_none() {
+                let more = page.next.is_some() || rest.is_some();
+                let next = data
+                    .last()
+                    .filter(|_| more)
+                    .map(|event| event.id.0.to_string());
+                return Ok(Page { data, next });
+            }
+            stride = (stride * 8).min(20_000);
         }
-        if let Some(text) = &filter.q {
-            conditions.bind(
-                "e.id = any(?)",
-                Some(db.events_find(text.trim(), window).await?),
-            );
-        }
-        conditions.bind("e.object_id = ?", filter.object_id.clone());
-        conditions.bind("e.received_at >= ?", filter.since);
-        conditions.bind("e.received_at < ?", filter.until);
-        if let Some(event_id) = &filter.event_id {
-            let keys = column(&db.source_names().await?, |source| {
-                Hash::event(source, event_id).bytes().to_vec()
-            });
-            conditions.bind("e.key = any(?)", Some(keys));
-        }
-        if let Some(state) = filter.state {
-            state.narrow(&mut conditions);
-        }
-        conditions
-            .page(&db, SELECT, "e.id < ?", window, event_view)
-            .await
     }
 
     pub async fn event(&self, id: EventId) -> Result<Option<EventDetail>, Error> {

@@ -1,5 +1,6 @@
 //! What an effect does when it is performed.
 
+mod grouping;
 mod handler;
 mod http;
 mod http_request;
@@ -44,16 +45,20 @@ pub(crate) struct Job<'a> {
     pub deadline: Instant,
 }
 
-/// Attempts at a time on one replica. A transaction holds a connection, which is dearer than a socket.
+/// For each effect that writes to a database, on one replica, unless it has a `concurrency`.
+const CONNECTIONS: usize = 8;
+
+fn limit(effect: &hookwell_config::Effect) -> Option<usize> {
+    effect.concurrency.map(|limit| limit.min(1024) as usize)
+}
+
+/// The most attempts at a time on one replica.
 pub(crate) fn slots(effect: &hookwell_config::Effect) -> usize {
-    let default = if matches!(effect.action, hookwell_config::Action::Http(_)) {
-        64
-    } else {
-        8
-    };
-    effect
-        .concurrency
-        .map_or(default, |limit| limit.min(1024) as usize)
+    limit(effect).unwrap_or(match effect.action {
+        hookwell_config::Action::Http(_) => 64,
+        hookwell_config::Action::Sql(_) => grouping::MAX_WINDOW,
+        hookwell_config::Action::Handler(_) => CONNECTIONS,
+    })
 }
 
 impl Action {
@@ -67,7 +72,8 @@ impl Action {
     ) -> Result<Self, Error> {
         // Each effect has its own pool, so that a slow statement starves neither the ledger nor another effect.
         let target = |database: &SqlDatabase| {
-            let pool = crate::generation::pool(config, database, slots(effect))?;
+            let pool =
+                crate::generation::pool(config, database, limit(effect).unwrap_or(CONNECTIONS))?;
             Ok::<_, Error>(match database {
                 SqlDatabase::Ledger => Target::beside(ledger, pool),
                 SqlDatabase::Url(_) => Target::elsewhere(pool),
@@ -99,6 +105,14 @@ impl Action {
             fetcher: Fetcher::new(effect, apis)?,
             kind,
         })
+    }
+
+    /// How many attempts it can take at a time just now, if that is fewer than its slots.
+    pub fn window(&self) -> Option<usize> {
+        match &self.kind {
+            Kind::Sql(sql) => Some(sql.grouping.window()),
+            Kind::Http(_) | Kind::Handler(_) => None,
+        }
     }
 
     /// Notes what the destination said in `attempt`.

@@ -1,21 +1,27 @@
 //! SQL effects: one statement, with bound parameters.
 
-use hookwell_config::Expression;
-use hookwell_ledger::{Attempt, Param, Target, Work};
+use std::sync::Arc;
 
+use hookwell_config::Expression;
+use hookwell_ledger::{Attempt, Member, Param, Target, Work};
+
+use super::grouping::Grouping;
 use super::transaction::{self, Writes};
 use super::{Ended, Job};
 use crate::route::in_setting;
 
-pub(crate) struct Sql {
-    target: Target,
+pub(super) struct Sql {
+    target: Arc<Target>,
+    pub grouping: Grouping,
     statement: String,
     params: Vec<Expression>,
 }
 
 impl Sql {
     pub fn new(sql: &hookwell_config::Sql, target: Target) -> Self {
+        let target = Arc::new(target);
         Self {
+            grouping: Grouping::start(target.clone(), sql.statement.clone()),
             target,
             statement: sql.statement.clone(),
             params: sql.params.clone(),
@@ -31,6 +37,14 @@ impl Sql {
             .collect::<Result<_, _>>()
             .map_err(in_setting("sql.params"))
             .map_err(Ended::gave_up)?;
+        let params = match self
+            .grouping
+            .join(Member::new(job.run, attempt, params), job.deadline)
+            .await
+        {
+            Ok(ended) => return Ok(ended),
+            Err(alone) => alone.into_params(),
+        };
         transaction::commit(
             &self.target,
             job,

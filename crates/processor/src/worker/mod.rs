@@ -4,12 +4,14 @@ mod attempt;
 mod limits;
 mod progress;
 mod record;
+mod ticket;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use hookwell_broker::{Message, Queue, SettingsError, Subscription, Wake};
 use hookwell_ledger::{Closed, RunId};
 use jiff::Timestamp;
@@ -24,16 +26,20 @@ use crate::context::Context;
 use crate::effect::Effect;
 use crate::outage::Outage;
 use record::Report;
+use ticket::Ticket;
 
 /// A subscription that stays silent this long has an empty queue.
 const IDLE_AFTER: Duration = Duration::from_secs(1);
+
+/// How long a free slot waits for others, before its run is claimed alone.
+const GATHER: Duration = Duration::from_millis(10);
 
 /// How soon a worker that is held back notices that it no longer is.
 const RECHECK: Duration = Duration::from_millis(500);
 
 pub(crate) fn subscribe(cx: &Context, effect: &Effect) -> Result<Subscription, SettingsError> {
-    // Enough to keep every slot busy, yet few enough to be done well within the broker's 30 minutes for an ack.
-    let prefetch = (effect.slots * 8).min(2000) as u16;
+    // Enough to keep every slot busy even with one wake in each message.
+    let prefetch = (effect.slots * 2).max(16) as u16;
     let inbox = cx
         .broker
         .subscribe(Queue::Runs(effect.queue().to_owned()), prefetch)?;
@@ -49,7 +55,7 @@ struct Worker {
     /// None while the effect is paused.
     inbox: Option<Subscription>,
     /// Due wakes whose runs are still to be claimed.
-    held: Vec<(Wake, Message)>,
+    held: Vec<(Wake, Ticket)>,
     slots: Arc<Semaphore>,
     reports: mpsc::Sender<Report>,
     attempts: TaskTracker,
@@ -112,14 +118,31 @@ pub(crate) async fn run(
 impl Worker {
     /// Waits until there is a free slot and a due wake for it.
     async fn gather(&mut self) {
-        drop(self.slots.acquire().await);
+        // Each claim costs the ledger a commit, so a busy worker lets a good part of its slots come free first.
+        let (window, closed) = (self.window(), self.effect.slots - self.window());
+        let _ = timeout(
+            GATHER,
+            self.slots
+                .acquire_many((closed + window.div_ceil(2)) as u32),
+        )
+        .await
+        .map(drop);
+        drop(self.slots.acquire_many(closed as u32 + 1).await);
+        if let Some(inbox) = self
+            .inbox
+            .as_mut()
+            .filter(|_| !self.held.is_empty() && self.held.len() < window)
+            && let Some(messages) = inbox.next_batch(window).now_or_never()
+        {
+            self.sort(messages);
+        }
         while self.held.is_empty() {
             let Some(inbox) = &mut self.inbox else {
                 self.resume().await;
                 continue;
             };
             let subscribed = inbox.is_subscribed();
-            match timeout(IDLE_AFTER, inbox.next_batch(self.slots.available_permits())).await {
+            match timeout(IDLE_AFTER, inbox.next_batch(window)).await {
                 Ok(messages) => self.sort(messages),
                 Err(_) => self
                     .effect
@@ -127,6 +150,15 @@ impl Worker {
                     .set_idle(subscribed && inbox.is_subscribed()),
             }
         }
+    }
+
+    /// How many of its slots the effect can make use of now.
+    fn window(&self) -> usize {
+        self.effect
+            .action
+            .window()
+            .filter(|_| self.effect.config.concurrency.is_none())
+            .unwrap_or(self.effect.slots)
     }
 
     async fn wait_out(&mut self, closed: Closed) {
@@ -157,31 +189,34 @@ impl Worker {
     fn sort(&mut self, messages: Vec<Message>) {
         self.effect.progress.set_idle(false);
         let now = Timestamp::now().as_microsecond();
-        let (mut early, mut early_messages) = (Vec::new(), Vec::new());
-        for message in messages {
-            match message.wake() {
-                Ok(wake) if wake.due_at > now => {
-                    self.effect.progress.took(wake.issued_at);
-                    early.push(wake);
-                    early_messages.push(message);
-                }
-                Ok(wake) if wake.run > 0 => self.held.push((wake, message)),
-                _ => message.reject(),
+        let (mut early, mut tickets) = (Vec::new(), Vec::new());
+        for (wake, ticket) in messages.into_iter().flat_map(ticket::split) {
+            if wake.due_at > now {
+                self.effect.progress.took(wake.issued_at);
+                early.push(wake);
+                tickets.push(ticket);
+            } else {
+                self.held.push((wake, ticket));
             }
         }
         if !early.is_empty() {
             let (cx, effect) = (self.cx.clone(), self.effect.clone());
             self.acks.spawn(async move {
                 cx.publish(&effect, &early).await;
-                early_messages.into_iter().for_each(Message::ack);
+                tickets.into_iter().for_each(Ticket::ack);
             });
         }
     }
 
     async fn start_attempts(&mut self) -> Result<Result<(), Closed>, hookwell_ledger::Error> {
+        let room = self
+            .slots
+            .available_permits()
+            .saturating_sub(self.effect.slots - self.window());
         let wakes: Vec<_> = self
             .held
             .iter()
+            .take(room.max(1))
             .map(|(wake, _)| (RunId(wake.run), wake.number))
             .collect();
         let effect = &self.effect;
@@ -203,11 +238,11 @@ impl Worker {
                 .spawn(async move { cx.wake_or_leave(&claim.released).await });
         }
         let mut claimed: HashMap<_, _> = claim.runs.into_iter().map(|run| (run.run, run)).collect();
-        for (wake, message) in self.held.drain(..claim.examined) {
+        for (wake, ticket) in self.held.drain(..claim.examined) {
             self.effect.progress.took(wake.issued_at);
             // A wake that claimed nothing is stale or doubled, or its run is parked, superseded or leased.
             let Some(run) = claimed.remove(&RunId(wake.run)) else {
-                message.ack();
+                ticket.ack();
                 continue;
             };
             let slot = self.slots.clone().acquire_owned().await;
@@ -229,7 +264,7 @@ impl Worker {
                         object,
                         had_turn,
                         received_at,
-                        message,
+                        ticket,
                     })
                     .await;
                 drop(slot);

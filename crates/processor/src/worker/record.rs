@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use hookwell_broker::Message;
 use hookwell_ledger::{Attempt, Finished, Hash, Outcome, RunState, Verdict, Woken};
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
+use super::ticket::Ticket;
 use crate::context::{Context, wake};
 use crate::effect::Effect;
 use crate::outage::persist;
@@ -19,7 +19,7 @@ pub(super) struct Report {
     pub had_turn: bool,
     /// Of its event. None for a placeholder, which performs nothing.
     pub received_at: Option<jiff::Timestamp>,
-    pub message: Message,
+    pub ticket: Ticket,
 }
 
 /// Runs until every sender is gone.
@@ -46,7 +46,7 @@ pub(super) async fn run(
         for Report {
             attempt,
             verdict,
-            message,
+            ticket,
             received_at,
             ..
         } in batch.drain(..)
@@ -60,17 +60,17 @@ pub(super) async fn run(
             match (verdict, finished.retries.get(&attempt.run)) {
                 (Some(Verdict::Retry(delay)), Some(woken)) => {
                     retries.push(wake(woken, delay));
-                    retried.push(message);
+                    retried.push(ticket);
                 }
-                (Some(Verdict::Failed | Verdict::DeadLetter), _) if held => message.reject(),
-                _ => message.ack(),
+                (Some(Verdict::Failed | Verdict::DeadLetter), _) if held => ticket.reject(),
+                _ => ticket.ack(),
             }
         }
         if !retries.is_empty() || !released.is_empty() {
             let (cx, effect) = (cx.clone(), effect.clone());
             acks.spawn(async move {
                 tokio::join!(cx.publish(&effect, &retries), cx.wake_or_leave(&released));
-                retried.into_iter().for_each(Message::ack);
+                retried.into_iter().for_each(Ticket::ack);
             });
         }
     }

@@ -1,0 +1,113 @@
+//! Commits a busy SQL effect's runs in groups, for as long as that is quick and works.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use hookwell_ledger::{Commit, Fault, GroupError, Member, Target};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+
+use super::{CONNECTIONS, Ended};
+
+pub(super) const MAX_WINDOW: usize = 256;
+/// The most that a run can lose to a slow neighbour.
+const BUDGET: Duration = Duration::from_millis(500);
+/// A run with less time left than this goes alone, so that it never loses its attempt to one.
+const NEEDS: Duration = Duration::from_secs(2);
+const PAUSE_AFTER_SLOW: Duration = Duration::from_secs(10);
+
+/// How it ended, or the member again, to be committed alone.
+type Answer = Result<Ended, Box<Member>>;
+
+struct Waiting {
+    member: Box<Member>,
+    deadline: Instant,
+    answer: oneshot::Sender<Answer>,
+}
+
+pub(super) struct Grouping {
+    queue: mpsc::UnboundedSender<Waiting>,
+    window: Arc<AtomicUsize>,
+}
+
+impl Grouping {
+    pub fn start(target: Arc<Target>, statement: String) -> Self {
+        // The worker's slots bound it.
+        let (queue, waiting) = mpsc::unbounded_channel();
+        let window = Arc::new(AtomicUsize::new(CONNECTIONS));
+        tokio::spawn(serve(target, statement, waiting, window.clone()));
+        Self { queue, window }
+    }
+
+    /// How many runs are worth claiming at a time. While they go alone, that is one for each connection.
+    pub fn window(&self) -> usize {
+        self.window.load(Ordering::Relaxed)
+    }
+
+    pub async fn join(&self, member: Member, deadline: Instant) -> Answer {
+        let (answer, answered) = oneshot::channel();
+        self.queue
+            .send(Waiting {
+                member: Box::new(member),
+                deadline,
+                answer,
+            })
+            .map_err(|unsent| unsent.0.member)?;
+        answered.await.unwrap_or_else(|_| {
+            Ok(Ended::unknown(Fault::new(
+                "database unavailable",
+                "the transaction was abandoned",
+            )))
+        })
+    }
+}
+
+async fn serve(
+    target: Arc<Target>,
+    statement: String,
+    mut queue: mpsc::UnboundedReceiver<Waiting>,
+    window: Arc<AtomicUsize>,
+) {
+    let (mut group, mut paused_until) = (Vec::new(), Instant::now());
+    while queue.recv_many(&mut group, MAX_WINDOW).await > 0 {
+        // The others of its claim are about to arrive.
+        tokio::task::yield_now().await;
+        group.extend(std::iter::from_fn(|| queue.try_recv().ok()));
+        let (now, size) = (Instant::now(), window.load(Ordering::Relaxed));
+        let left = group
+            .iter()
+            .map(|waiting| waiting.deadline.duration_since(now))
+            .min()
+            .unwrap_or_default();
+        let mut outcome = None;
+        if group.len() > 1 && left >= NEEDS && now >= paused_until {
+            let members: Vec<_> = group.iter().map(|waiting| &*waiting.member).collect();
+            let committed = target
+                .commit_group(&statement, &members, BUDGET, left - BUDGET)
+                .await;
+            let next = match committed {
+                // Only if twice as many would still be quick.
+                Ok(_) if now.elapsed() < BUDGET / 8 => size.max(4 * group.len()),
+                Ok(_) => size,
+                Err(GroupError::RolledBack { slow: false }) => size / 2,
+                Err(_) => {
+                    paused_until = now + PAUSE_AFTER_SLOW;
+                    CONNECTIONS
+                }
+            };
+            window.store(next.clamp(CONNECTIONS, MAX_WINDOW), Ordering::Relaxed);
+            outcome = Some(committed);
+        }
+        for Waiting { member, answer, .. } in group.drain(..) {
+            let _ = answer.send(match &outcome {
+                Some(Ok(Commit::Recorded)) => Ok(Ended::recorded()),
+                Some(Ok(Commit::Marked)) => Ok(Ended::processed()),
+                Some(Err(GroupError::Unknown(error))) => {
+                    Ok(Ended::unknown(Fault::new("database unavailable", error)))
+                }
+                _ => Err(member),
+            });
+        }
+    }
+}
