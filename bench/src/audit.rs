@@ -5,16 +5,11 @@ use crate::destination::Destination;
 use crate::error::Error;
 use crate::scenario::Work;
 
-const FINISHED: &str = "hookwell.runs where state in ('processed', 'superseded')";
-const SUPERSEDED: &str = "hookwell.runs where state = 'superseded'";
-const STALE_OBJECTS: &str = "(
-    select distinct on (object_id) state from hookwell.events join hookwell.runs on event = events.id
-    order by object_id, time desc) newest where state <> 'processed'";
-
 pub struct Audit<'a> {
     pub books: &'a Books,
     pub destination: &'a Destination,
     pub work: Work,
+    pub stored: u64,
 }
 
 impl Audit<'_> {
@@ -25,7 +20,8 @@ impl Audit<'_> {
         })
         .await?;
         wait_for(goal, "finished runs", async || {
-            self.books.count(FINISHED).await
+            self.count("runs", "state in ('processed', 'superseded')")
+                .await
         })
         .await
     }
@@ -33,8 +29,8 @@ impl Audit<'_> {
     /// Gives the number of superseded runs.
     pub async fn check(&self, sent: u64) -> Result<u64, Error> {
         let books = self.books;
-        balance(sent, "events", books.count("hookwell.events").await?)?;
-        balance(sent, "runs", books.count("hookwell.runs").await?)?;
+        balance(sent, "events", self.count("events", "true").await?)?;
+        balance(sent, "runs", self.count("runs", "true").await?)?;
         let superseded = self.superseded().await?;
         balance(
             sent,
@@ -53,10 +49,24 @@ impl Audit<'_> {
                 )?;
             }
         }
-        match books.count(STALE_OBJECTS).await? {
+        let stale_objects = format!(
+            "(select distinct on (object_id) state from hookwell.events join hookwell.runs on event = events.id
+            where events.id > {} order by object_id, time desc) newest where state <> 'processed'",
+            self.stored
+        );
+        match books.count(&stale_objects).await? {
             0 => Ok(superseded),
             objects => Err(Error::Stale(objects)),
         }
+    }
+
+    async fn count(&self, table: &str, condition: &str) -> Result<u64, Error> {
+        self.books
+            .count(&format!(
+                "hookwell.{table} where id > {} and {condition}",
+                self.stored
+            ))
+            .await
     }
 
     async fn performed(&self) -> Result<u64, Error> {
@@ -68,7 +78,7 @@ impl Audit<'_> {
 
     async fn superseded(&self) -> Result<u64, Error> {
         match self.work {
-            Work::LatestCalls => self.books.count(SUPERSEDED).await,
+            Work::LatestCalls => self.count("runs", "state = 'superseded'").await,
             Work::Calls | Work::Rows => Ok(0),
         }
     }

@@ -1,9 +1,10 @@
 //! An HTTP destination that answers 200 at once and counts what it was sent.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
@@ -15,6 +16,8 @@ use crate::wire::{self, Connection};
 pub struct Tally {
     pub requests: u64,
     pub keys: HashSet<Box<str>>,
+    /// By event id.
+    pub arrivals: HashMap<Box<str>, Instant>,
 }
 
 pub struct Destination {
@@ -55,11 +58,16 @@ impl Drop for Destination {
 async fn serve(socket: TcpStream, tally: Arc<Mutex<Tally>>) -> io::Result<()> {
     let mut connection = Connection::new(socket)?;
     loop {
-        let key = wire::header(connection.read_message().await?, "idempotency-key");
+        let head = connection.read_message().await?;
         {
             let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
             tally.requests += 1;
-            tally.keys.extend(key.map(Box::from));
+            tally
+                .keys
+                .extend(wire::header(head, "idempotency-key").map(Box::from));
+            tally.arrivals.extend(
+                wire::header(head, "hookwell-event-id").map(|id| (id.into(), Instant::now())),
+            );
         }
         connection
             .socket

@@ -8,6 +8,8 @@ pub enum Error {
     Stack(#[from] hookwell_stack::Error),
     #[error("Postgres: {0:?}")]
     Postgres(#[from] tokio_postgres::Error),
+    #[error("RabbitMQ: {0}")]
+    Broker(#[from] lapin::Error),
     #[error(transparent)]
     Pool(#[from] deadpool_postgres::BuildError),
     #[error("cannot run {}: {cause}; `make bench` builds it", path.display())]

@@ -5,12 +5,15 @@ mod baseline;
 mod books;
 mod browse;
 mod check;
+mod deployment;
 mod destination;
 mod error;
 mod history;
+mod latency;
 mod load;
 mod measure;
 mod report;
+mod scale;
 mod scenario;
 mod service;
 mod stripe;
@@ -33,8 +36,16 @@ use crate::scenario::SCENARIOS;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Run only when named: each takes minutes.
-const STUDIES: [(&str, &str); 2] = [
+/// All but the first take minutes, and run only when named.
+const STUDIES: [(&str, &str); 4] = [
+    (
+        "latency",
+        "from the scheduled send to the effect, at 200 events/s",
+    ),
+    (
+        "scale",
+        "throughput and memory with 2,000,000 events stored, and with a backlog of 500,000",
+    ),
     (
         "browse",
         "lists and the overview at 200,000 and 2,000,000 events",
@@ -45,7 +56,7 @@ const STUDIES: [(&str, &str); 2] = [
 /// Measures Hookwell against a hand-written receiver. Fails if the books do not balance.
 #[derive(Parser)]
 struct Args {
-    /// Which scenarios to run beside the baseline [default: all that measure throughput]
+    /// Which scenarios to run beside the baseline [default: those that take seconds]
     #[arg(value_parser = PossibleValuesParser::new(SCENARIOS.iter().map(|s| PossibleValue::new(s.name).help(s.about)).chain(STUDIES.map(|(name, about)| PossibleValue::new(name).help(about)))))]
     scenarios: Vec<String>,
     /// How many events each measurement times. They are signed in advance and held in memory
@@ -100,8 +111,18 @@ async fn run(args: &Args) -> Result<(), Error> {
         let baseline = bench.baseline().await?;
         report::baseline(&baseline)?;
         for scenario in scenarios {
-            report::scenario(scenario, &bench.scenario(scenario).await?, &baseline)?;
+            report::scenario(
+                scenario,
+                &bench.scenario(scenario.name, scenario, 0).await?,
+                &baseline,
+            )?;
         }
+    }
+    if args.scenarios.is_empty() || named("latency") {
+        bench.latency().await?;
+    }
+    if named("scale") {
+        bench.scale().await?;
     }
     if named("browse") {
         bench.browse().await?;

@@ -5,16 +5,18 @@ use std::time::Instant;
 
 use hookwell_stack::{Port, Stack};
 
-use crate::audit::Audit;
 use crate::books::{Books, balance};
-use crate::destination::Destination;
+use crate::deployment::Deployment;
 use crate::error::Error;
 use crate::load::Load;
 use crate::report::Measurement;
-use crate::scenario::{Clock, EVENTS_PER_OBJECT, INVOICES, Scenario, Work};
+use crate::scenario::{Clock, EVENTS_PER_OBJECT, Scenario, Work};
 use crate::service::{Service, loopback};
 use crate::usage::{self, Snapshot};
-use crate::{baseline, stripe};
+use crate::{baseline, history, stripe};
+
+const LEDGER_BYTES: &str = "
+    select sum(pg_total_relation_size(oid)) from pg_class where relnamespace = 'hookwell'::regnamespace and relkind = 'r'";
 
 pub struct Bench {
     pub stack: Stack,
@@ -54,84 +56,41 @@ impl Bench {
         Ok(measurement)
     }
 
-    pub async fn scenario(&self, scenario: &Scenario) -> Result<Measurement, Error> {
-        let (url, books) = self.database(scenario.name).await?;
-        books.execute(INVOICES).await?;
-        let destination = Destination::start().await?;
-        let directory = tempfile::tempdir()?;
-        let (listen, ingest_ops, processor_ops) =
-            (Port::reserve()?, Port::reserve()?, Port::reserve()?);
-        let config = format!(
-            "broker = {{ url = '{}', prefix = '{}' }}\n\
-             database = {{ url = '{url}' }}\n\
-             ingest = {{ listen = '{}', ops_listen = '{}' }}\n\
-             processor = {{ ops_listen = '{}' }}\n\
-             sources.stripe = {{ provider = 'stripe', secrets = ['{}'] }}\n{}",
-            self.stack.rabbitmq.url(),
-            scenario.name,
-            loopback(&listen),
-            loopback(&ingest_ops),
-            loopback(&processor_ops),
-            stripe::SECRET,
-            scenario
-                .effects
-                .replace("{destination}", &format!("http://{}/", destination.address)),
-        );
-        std::fs::write(directory.path().join("hookwell.toml"), config)?;
-
-        let ingest = Service::start(
-            "ingest",
-            "hookwell-ingest",
-            &[],
-            directory.path(),
-            &ingest_ops,
-        )
-        .await?;
-        let start_processor = || {
-            Service::start(
-                "processor",
-                "hookwell-processor",
-                &[],
-                directory.path(),
-                &processor_ops,
-            )
+    /// `name` must be new. The ledger starts with `stored` old events.
+    pub async fn scenario(
+        &self,
+        name: &str,
+        scenario: &Scenario,
+        stored: u64,
+    ) -> Result<Measurement, Error> {
+        let deployment = Deployment::new(self, name, scenario).await?;
+        let (books, audit) = (&deployment.books, deployment.audit(stored));
+        let ingest = deployment.ingest().await?;
+        let mut processor = None;
+        if scenario.clock == Clock::Processed {
+            processor = Some(deployment.processor().await?);
+        }
+        if stored > 0 {
+            history::store(books, stored).await?;
+        }
+        let services: Vec<_> = [&ingest].into_iter().chain(&processor).collect();
+        let finished = async |goal| match scenario.clock {
+            Clock::Accepted => Ok(()),
+            Clock::Processed => audit.wait_for_runs(goal).await,
         };
-        let audit = Audit {
-            books: &books,
-            destination: &destination,
-            work: scenario.work,
-        };
-        let processed = async |goal| audit.wait_for_runs(goal).await;
         let objects =
             (scenario.work == Work::LatestCalls).then(|| self.total().div_ceil(EVENTS_PER_OBJECT));
-        let (measurement, _processor) = match scenario.clock {
-            Clock::Accepted => {
-                let measurement = self
-                    .time(loopback(&listen), &[&ingest], &books, objects, async |_| {
-                        Ok(())
-                    })
-                    .await?;
-                (measurement, start_processor().await?)
-            }
-            Clock::Processed => {
-                let processor = start_processor().await?;
-                (
-                    self.time(
-                        loopback(&listen),
-                        &[&ingest, &processor],
-                        &books,
-                        objects,
-                        &processed,
-                    )
-                    .await?,
-                    processor,
-                )
-            }
-        };
-
-        processed(self.total()).await?;
+        let measurement = self
+            .time(deployment.address(), &services, books, objects, finished)
+            .await?;
+        if processor.is_none() {
+            let _processor = deployment.processor().await?;
+            audit.wait_for_runs(self.total()).await?;
+        }
+        let bytes = books.number(LEDGER_BYTES).await? as u64;
         Ok(Measurement {
             superseded: audit.check(self.total()).await?,
+            bytes_per_event: (stored == 0).then_some(bytes / self.total()),
             ..measurement
         })
     }
@@ -201,6 +160,7 @@ impl Bench {
                 .collect(),
             peak_rss_mib: rss.collect(),
             superseded: 0,
+            bytes_per_event: None,
         })
     }
 }

@@ -11,6 +11,8 @@ pub struct Measurement {
     pub peak_rss_mib: Vec<(&'static str, u64)>,
     /// Runs that were not performed, those of the warm-up included.
     pub superseded: u64,
+    /// In the ledger, with indexes, before any vacuum.
+    pub bytes_per_event: Option<u64>,
 }
 
 pub fn baseline(measurement: &Measurement) -> io::Result<()> {
@@ -27,19 +29,27 @@ pub fn scenario(
     measurement: &Measurement,
     baseline: &Measurement,
 ) -> io::Result<()> {
-    let ratio = measurement.rate / baseline.rate;
-    let comparison = format!(
-        ", {ratio:.2} x baseline, target {:.1} x: {}",
-        scenario.target,
-        verdict(ratio >= scenario.target)
-    );
+    let comparison = compare(measurement.rate, baseline.rate, "baseline", scenario.target);
     print(scenario.name, scenario.about, measurement, &comparison)
 }
 
-fn print(name: &str, about: &str, measurement: &Measurement, comparison: &str) -> io::Result<()> {
+pub fn compare(rate: f64, other: f64, name: &str, target: f64) -> String {
+    let ratio = rate / other;
+    format!(
+        ", {ratio:.2} x {name}, target {target:.1} x: {}",
+        verdict(ratio >= target)
+    )
+}
+
+pub fn print(
+    name: &str,
+    about: &str,
+    measurement: &Measurement,
+    comparison: &str,
+) -> io::Result<()> {
     writeln!(
         io::stdout(),
-        "\n{name}: {about}\n  rate              {:.0}/s{comparison}\n  CPU µs per event  {}\n  peak RSS in MiB   {}\n  books             balanced{}",
+        "\n{name}: {about}\n  rate              {:.0}/s{comparison}\n  CPU µs per event  {}\n  peak RSS in MiB   {}\n  books             balanced{}{}",
         measurement.rate,
         figures(&measurement.cpu_micros_per_event),
         figures(&measurement.peak_rss_mib),
@@ -47,10 +57,14 @@ fn print(name: &str, about: &str, measurement: &Measurement, comparison: &str) -
             0 => String::new(),
             runs => format!(", {runs} superseded"),
         },
+        measurement
+            .bytes_per_event
+            .map(|bytes| format!("; {bytes} bytes stored per event"))
+            .unwrap_or_default(),
     )
 }
 
-fn figures(by_process: &[(&str, u64)]) -> String {
+pub fn figures(by_process: &[(&str, u64)]) -> String {
     if by_process.is_empty() {
         return "not available on this system".into();
     }

@@ -59,37 +59,40 @@ pub const INVOICES: &str = "create table invoices (
 
 pub const EVENTS_PER_OBJECT: u64 = 6;
 
-pub const SCENARIOS: &[Scenario] = &[
-    Scenario {
-        name: "accept",
-        about: "verify, publish, await the confirm, answer; processor stopped",
-        effects: HTTP_EFFECT,
-        clock: Clock::Accepted,
-        work: Work::Calls,
-        target: 3.0,
-    },
-    Scenario {
-        name: "http",
-        about: "the whole way to a signed HTTP call, recorded as processed",
-        effects: HTTP_EFFECT,
-        clock: Clock::Processed,
-        work: Work::Calls,
-        target: 0.8,
-    },
-    Scenario {
-        name: "sql",
-        about: "the whole way to an INSERT on the ledger's database, committed with its run",
-        effects: SQL_EFFECT,
-        clock: Clock::Processed,
-        work: Work::Rows,
-        target: 0.5,
-    },
-    Scenario {
-        name: "latest_only",
-        about: "as http, but ordered, with about six events for each object",
-        effects: LATEST_ONLY_EFFECT,
-        clock: Clock::Processed,
-        work: Work::LatestCalls,
-        target: 0.5,
-    },
-];
+pub const SCENARIOS: [Scenario; 4] = [ACCEPT, HTTP, SQL, LATEST_ONLY];
+
+pub const ACCEPT: Scenario = Scenario {
+    name: "accept",
+    about: "verify, publish, await the confirm, answer; processor stopped",
+    effects: HTTP_EFFECT,
+    clock: Clock::Accepted,
+    work: Work::Calls,
+    target: 3.0,
+};
+
+pub const HTTP: Scenario = Scenario {
+    name: "http",
+    about: "the whole way to a signed HTTP call, recorded as processed",
+    effects: HTTP_EFFECT,
+    clock: Clock::Processed,
+    work: Work::Calls,
+    target: 0.8,
+};
+
+const SQL: Scenario = Scenario {
+    name: "sql",
+    about: "the whole way to an INSERT on the ledger's database, committed with its run",
+    effects: SQL_EFFECT,
+    clock: Clock::Processed,
+    work: Work::Rows,
+    target: 0.5,
+};
+
+const LATEST_ONLY: Scenario = Scenario {
+    name: "latest_only",
+    about: "as http, but ordered, with about six events for each object",
+    effects: LATEST_ONLY_EFFECT,
+    clock: Clock::Processed,
+    work: Work::LatestCalls,
+    target: 0.5,
+};

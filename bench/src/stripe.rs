@@ -38,6 +38,14 @@ pub fn requests(numbers: Range<u64>, objects: Option<u64>) -> Vec<Vec<u8>> {
     numbers.map(request).collect()
 }
 
+pub fn event_id(number: u64) -> String {
+    let mut random = fastrand::Rng::with_seed(number ^ (1 << 62));
+    "evt_"
+        .chars()
+        .chain((0..24).map(|_| random.alphanumeric()))
+        .collect()
+}
+
 /// Ids are random and the bulk is structure, so that indexes, parsers and compression have honest work.
 fn body(number: u64, objects: Option<u64>) -> String {
     // No two events share a second, so each object has one newest.
@@ -64,7 +72,7 @@ fn body(number: u64, objects: Option<u64>) -> String {
     };
     let lines = [line(), line()];
     let event = json!({
-        "id": id("evt_", 24), "object": "event", "api_version": "2025-03-31.basil", "created": created,
+        "id": event_id(number), "object": "event", "api_version": "2025-03-31.basil", "created": created,
         "data": { "object": {
             "id": format!("in_{invoice}"), "object": "invoice", "amount_due": 4900, "amount_paid": 4900,
             "billing_reason": "subscription_cycle", "currency": "eur", "customer": id("cus_", 14),

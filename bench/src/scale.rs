@@ -1,0 +1,73 @@
+//! Throughput and memory with a long history, and with a long backlog, against an empty system.
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use crate::books::balance;
+use crate::deployment::Deployment;
+use crate::error::Error;
+use crate::load::Load;
+use crate::measure::Bench;
+use crate::scenario::{ACCEPT, HTTP};
+use crate::{report, stripe, usage};
+
+const STORED: u64 = 2_000_000;
+const BACKLOG: u64 = 500_000;
+const TARGET: f64 = 0.8;
+
+impl Bench {
+    pub async fn scale(&self) -> Result<(), Error> {
+        let accept = self.scenario("empty_accept", &ACCEPT, 0).await?;
+        report::print("empty, accept", ACCEPT.about, &accept, "")?;
+        let empty = self.scenario("empty_http", &HTTP, 0).await?;
+        report::print("empty, http", HTTP.about, &empty, "")?;
+        self.backlog(accept.rate, empty.rate).await?;
+        let stored = self.scenario("stored", &HTTP, STORED).await?;
+        let comparison = report::compare(stored.rate, empty.rate, "empty", TARGET);
+        Ok(report::print(
+            "stored",
+            &format!("as http, with {STORED} events in the ledger"),
+            &stored,
+            &comparison,
+        )?)
+    }
+
+    async fn backlog(&self, empty_accept: f64, empty_http: f64) -> Result<(), Error> {
+        let deployment = Deployment::new(self, "backlog", &HTTP).await?;
+        let ingest = deployment.ingest().await?;
+        let send = async |from: u64, to: u64| {
+            let load =
+                Load::connect(deployment.address(), stripe::requests(from..to, None)).await?;
+            let started = Instant::now();
+            balance(to - from, "answers of 200", load.send().await?)?;
+            Ok::<_, Error>(started.elapsed())
+        };
+        let (total, mut elapsed) = (BACKLOG + self.events, Duration::ZERO);
+        for from in (0..BACKLOG).step_by(self.events as usize) {
+            elapsed += send(from, BACKLOG.min(from + self.events)).await?;
+        }
+        let on_top = send(BACKLOG, total).await?;
+        let (processor, started) = (deployment.processor().await?, Instant::now());
+        deployment.audit(0).wait_for_runs(total).await?;
+        elapsed += on_top + started.elapsed();
+        deployment.audit(0).check(total).await?;
+
+        let (accept, http) = (
+            self.events as f64 / on_top.as_secs_f64(),
+            total as f64 / elapsed.as_secs_f64(),
+        );
+        let rss = [&ingest, &processor]
+            .map(|service| Some((service.name, usage::peak_rss_mib(service.pid())?)));
+        Ok(writeln!(
+            io::stdout(),
+            "\nbacklog: {BACKLOG} events wait in the broker before the processor starts\n  \
+             accept, on top    {accept:.0}/s{}\n  \
+             http, all of them {http:.0}/s{}\n  \
+             peak RSS in MiB   {}\n  \
+             books             balanced",
+            report::compare(accept, empty_accept, "empty", TARGET),
+            report::compare(http, empty_http, "empty", TARGET),
+            report::figures(&rss.into_iter().flatten().collect::<Vec<_>>()),
+        )?)
+    }
+}
