@@ -56,10 +56,11 @@ create table hookwell.events (
     pruned boolean not null default false,
     -- SHA-256 of source and event id.
     key bytea not null unique,
-    source text not null,
+    -- Bytewise, which keeps their indexes quick and independent of the C library's version.
+    source text collate "C" not null,
     event_id text,
-    type text not null,
-    object_id text,
+    type text collate "C" not null,
+    object_id text collate "C",
     account text,
     -- Why it is ignored or unreadable.
     reason text,

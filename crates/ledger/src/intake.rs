@@ -54,8 +54,8 @@ const EVENT_INSERT: &str = "
     )
     select id, key from new";
 
-const BODY_INSERT: &str =
-    "insert into hookwell.bodies select * from unnest($1::int8[], $2::bytea[], $3::bytea[])";
+/// In `from`, `unnest` would copy each body into a tuple store first.
+const BODY_INSERT: &str = "insert into hookwell.bodies select unnest($1::int8[]), unnest($2::bytea[]), unnest($3::bytea[])";
 
 const SOURCE_MISSED: &str =
     "insert into hookwell.catch_ups (event, source) select * from unnest($1::int8[], $2::text[])";

@@ -102,7 +102,7 @@ impl Fetcher {
         let account = job
             .provider
             .account_headers(payload, event.account.as_deref());
-        let object = match api.get(url, &account, job.deadline).await {
+        let object = match Box::pin(api.get(url, &account, job.deadline)).await {
             Ok(fetched) => job
                 .provider
                 .payload(&Headers::new(), &fetched.body)

@@ -16,7 +16,7 @@ use crate::topology::Routes;
 use crate::{Kind, PublishError};
 
 /// With this many confirms outstanding, further deliveries wait, and then share a message.
-const SHARE_FROM: usize = 4;
+const SHARE_FROM: usize = 2;
 const SHARED_MESSAGE_BYTES: usize = 256 * 1024;
 const PERSISTENT: u8 = 2;
 

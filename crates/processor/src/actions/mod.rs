@@ -120,7 +120,7 @@ impl Action {
         match &self.kind {
             Kind::Http(http) => http.perform(job, attempt).await,
             Kind::Sql(sql) => sql.perform(job, attempt).await,
-            Kind::Handler(handler) => handler.perform(job, attempt).await,
+            Kind::Handler(handler) => Box::pin(handler.perform(job, attempt)).await,
         }
     }
 }

@@ -45,7 +45,7 @@ impl Sql {
             Ok(ended) => return Ok(ended),
             Err(alone) => alone.into_params(),
         };
-        transaction::commit(
+        Box::pin(transaction::commit(
             &self.target,
             job,
             attempt,
@@ -53,7 +53,7 @@ impl Sql {
                 text: &self.statement,
                 params,
             },
-        )
+        ))
         .await
     }
 }

@@ -16,7 +16,7 @@ use crate::retry;
 /// The end of a lease is kept for recording the result.
 const RECORDING_TIME: Duration = Duration::from_secs(1);
 
-/// With no verdict if the ledger already has the result.
+/// With no verdict if the ledger already has the result. Rare steps are boxed, or every attempt would copy their size.
 pub(super) async fn make(
     cx: &Context,
     effect: &Effect,
@@ -81,7 +81,7 @@ async fn perform(
         .await
         .map_err(|_| too_late())??;
     if run.placeholder {
-        return reroute(cx, effect, run, event, &content).await;
+        return Box::pin(reroute(cx, effect, run, event, &content)).await;
     }
     let provider = cx
         .router
@@ -126,7 +126,9 @@ async fn content<'a>(
         .acquire_many(size.min(LARGE_BODY_BYTES))
         .await
         .ok();
-    let content = cx.ledger.content(event.id).await.map_err(ledger_away)?;
+    let content = Box::pin(cx.ledger.content(event.id))
+        .await
+        .map_err(ledger_away)?;
     Ok((content.ok_or_else(body_gone)?, memory))
 }
 

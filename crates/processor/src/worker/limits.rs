@@ -19,10 +19,7 @@ pub(super) async fn pace(cx: &Context, effect: &Effect) -> Result<(), hookwell_l
     };
     for _ in 0..RESERVATIONS {
         let asked = Instant::now();
-        let wait = cx
-            .ledger
-            .send_reserve(effect.registered.id, spacing)
-            .await?;
+        let wait = Box::pin(cx.ledger.send_reserve(effect.registered.id, spacing)).await?;
         sleep(wait).await;
         // The spacing has a tenth of the period to spare: half for lateness here, half for the way there.
         if asked.elapsed() <= wait + rate.period / 20 {
@@ -44,15 +41,18 @@ pub(super) async fn report(cx: &Context, effect: &Effect, ended: &Ended, answere
                 .retry_after
                 .filter(|_| ended.slows_effect)
                 .unwrap_or_default();
-            cx.ledger
-                .effect_failed(id, &effect.limits, slow_for.min(effect.config.retry.max))
-                .await
+            Box::pin(cx.ledger.effect_failed(
+                id,
+                &effect.limits,
+                slow_for.min(effect.config.retry.max),
+            ))
+            .await
         }
         Outcome::Processed | Outcome::GaveUp
             if (answered || ended.outcome == Outcome::Processed)
                 && effect.failing.swap(false, Ordering::Relaxed) =>
         {
-            cx.ledger.effect_recovered(id).await
+            Box::pin(cx.ledger.effect_recovered(id)).await
         }
         _ => Ok(()),
     };

@@ -31,7 +31,7 @@ use ticket::Ticket;
 /// A subscription that stays silent this long has an empty queue.
 const IDLE_AFTER: Duration = Duration::from_secs(1);
 
-/// How long a free slot waits for others, before its run is claimed alone.
+/// How long a free slot, or a result, waits for others to share a statement with.
 const GATHER: Duration = Duration::from_millis(10);
 
 /// How soon a worker that is held back notices that it no longer is.

@@ -6,10 +6,14 @@ use hookwell_ledger::{Attempt, Finished, Hash, Outcome, RunState, Verdict, Woken
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
+use super::GATHER;
 use super::ticket::Ticket;
 use crate::context::{Context, wake};
 use crate::effect::Effect;
 use crate::outage::persist;
+
+/// A busy worker waits a moment for this many results, since each statement costs the ledger as much as several rows.
+const FULL_BATCH: usize = 96;
 
 pub(super) struct Report {
     pub attempt: Attempt,
@@ -31,6 +35,15 @@ pub(super) async fn run(
 ) {
     let mut batch = Vec::new();
     while reports.recv_many(&mut batch, usize::MAX).await > 0 {
+        // With `concurrency`, the next attempts wait for this very statement.
+        if (2..FULL_BATCH).contains(&batch.len()) && effect.config.concurrency.is_none() {
+            let fill = async {
+                while batch.len() < FULL_BATCH
+                    && reports.recv_many(&mut batch, usize::MAX).await > 0
+                {}
+            };
+            let _ = tokio::time::timeout(GATHER, fill).await;
+        }
         let results: Vec<_> = batch
             .iter()
             .filter_map(|report| Some((&report.attempt, report.verdict?)))

@@ -75,8 +75,8 @@ fn every_providers_sample_verifies_and_identifies() {
     {
         for secret in secrets(provider) {
             let kind = provider.defaults().sample_type;
-            let events =
-                round_trip(provider, key(provider, &secret), kind, None).expect(provider.name());
+            let events = round_trip(provider, key(provider, &secret), kind, None)
+                .unwrap_or_else(|error| panic!("{}: {error:?}", provider.name()));
             let [event] = &events[..] else {
                 panic!("{provider:?}: {events:?}")
             };

@@ -2,6 +2,7 @@
 
 mod api;
 mod config;
+mod judge;
 mod proxy;
 mod report;
 mod rig;
@@ -76,7 +77,7 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
 
 async fn drill(project: &Project, config: Config, args: &Args) -> Result<Vec<Finding>, Error> {
     let mut rig = Rig::start(project, config, args.processor.clone()).await?;
-    let reference = trials::reference(&mut rig).await;
+    let reference = judge::reference(&mut rig).await;
     let mut findings = Vec::new();
     for (number, name) in (1..)
         .zip(trials::NAMES)

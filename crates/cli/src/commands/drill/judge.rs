@@ -1,0 +1,89 @@
+//! Judges a test's ending against that of the untroubled story.
+
+use std::collections::BTreeSet;
+
+use super::report::Finding;
+use super::rig::Rig;
+use super::scene::{Ending, Scene};
+use crate::output::count;
+
+/// The story with nothing going wrong. Every test must end as this does.
+pub async fn reference(rig: &mut Rig) -> Result<Ending, String> {
+    let told = async {
+        let scene = Scene::new(rig).await?;
+        scene.play(rig, &scene.steps).await?;
+        scene.end(rig).await
+    };
+    let ending = told.await.map_err(|error| error.to_string())?;
+    match (ending.trouble(), &ending.changes) {
+        (Some(trouble), _) => Err(format!("{trouble}. Give `drill.events` a story that works")),
+        _ if ending.runs().next().is_none() => {
+            Err("no effect takes any of the events; give `drill.events` some that do".to_owned())
+        }
+        (_, Some(changes)) if changes.is_empty() => {
+            Err("`drill.state` shows no change, so it cannot tell right from wrong".to_owned())
+        }
+        _ => Ok(ending),
+    }
+}
+
+pub fn compare(ending: &Ending, reference: &Ending, fix: &str, finding: &mut Finding) {
+    let (runs, expected) = (ending.runs_by_effect(), reference.runs_by_effect());
+    if let Some(trouble) = ending.trouble() {
+        return finding.fail(trouble, fix);
+    }
+    if runs != expected {
+        return finding.cannot_judge(format!(
+            "the runs were {runs:?}, not {expected:?}: a `once_per` key is the same in every test, though the drill changes ids and emails"
+        ));
+    }
+    let Some((changes, expected)) = ending.changes.as_ref().zip(reference.changes.as_ref()) else {
+        return finding
+            .note("every run was done; with no `drill.state`, only Hookwell's part is judged");
+    };
+    if changes == expected {
+        return finding.note(format!(
+            "the business state is as with nothing going wrong ({})",
+            count(changes.len() as u64, "change", "changes")
+        ));
+    }
+    let surplus = |these: &[String], those: &[String]| {
+        let mut left = these.to_vec();
+        those.iter().for_each(|change| {
+            drop(
+                left.iter()
+                    .position(|own| own == change)
+                    .map(|index| left.remove(index)),
+            )
+        });
+        left
+    };
+    surplus(changes, expected).iter().for_each(|change| {
+        finding.fail(format!("unexpected in the business state: {change}"), fix)
+    });
+    surplus(expected, changes)
+        .iter()
+        .for_each(|change| finding.fail(format!("missing from the business state: {change}"), fix));
+}
+
+/// How often the HTTP destinations took a run's request again. A repeat under a new key fails the test.
+pub fn repeats(rig: &Rig, finding: &mut Finding) -> usize {
+    let taken = rig.proxy.traffic().taken.clone();
+    let runs: BTreeSet<_> = taken
+        .iter()
+        .map(|call| (&call.effect, &call.event_id))
+        .collect();
+    if taken
+        .iter()
+        .map(|call| &call.key)
+        .collect::<BTreeSet<_>>()
+        .len()
+        != runs.len()
+    {
+        finding.fail(
+            "a request was repeated under another idempotency key",
+            "report this as a bug in Hookwell",
+        );
+    }
+    taken.len() - runs.len()
+}
