@@ -53,6 +53,7 @@ impl Bench {
             )
             .await?;
         balance(self.total(), "rows", books.count("webhooks").await?)?;
+        self.discard("baseline").await?;
         Ok(measurement)
     }
 
@@ -88,8 +89,10 @@ impl Bench {
             audit.wait_for_runs(self.total()).await?;
         }
         let bytes = books.number(LEDGER_BYTES).await? as u64;
+        let superseded = audit.check(self.total()).await?;
+        self.discard(name).await?;
         Ok(Measurement {
-            superseded: audit.check(self.total()).await?,
+            superseded,
             bytes_per_event: (stored == 0).then_some(bytes / self.total()),
             ..measurement
         })
@@ -108,6 +111,14 @@ impl Bench {
         let url = self.stack.postgres.create_database(name)?;
         let books = Books::open(&url).await?;
         Ok((url, books))
+    }
+
+    /// Or the next measurement would pay for its autovacuum.
+    pub async fn discard(&self, database: &str) -> Result<(), Error> {
+        let server = Books::open(&self.stack.postgres.url()).await?;
+        server
+            .execute(&format!("drop database {database} with (force)"))
+            .await
     }
 
     /// `finished` waits until that many events have gone as far as the clock follows them.

@@ -51,6 +51,7 @@ impl Bench {
         deployment.audit(0).wait_for_runs(total).await?;
         elapsed += on_top + started.elapsed();
         deployment.audit(0).check(total).await?;
+        self.discard("backlog").await?;
 
         let (accept, http) = (
             self.events as f64 / on_top.as_secs_f64(),

@@ -138,6 +138,31 @@ impl Connection {
         .await
     }
 
+    /// Runs two fixed statements in this order but in one round trip, and gives the second's rows.
+    pub(crate) async fn query_after(
+        &self,
+        first: &'static str,
+        second: &'static str,
+        params: &Params<'_>,
+    ) -> Result<Vec<Row>, Error> {
+        self.bounded(STATEMENT_TIMEOUT, async {
+            let first = self
+                .client
+                .prepare_cached(&self.schema.apply(first))
+                .await?;
+            let second = self
+                .client
+                .prepare_cached(&self.schema.apply(second))
+                .await?;
+            let (_, rows) = futures_util::try_join!(
+                self.client.execute(&first, params),
+                self.client.query(&second, params)
+            )?;
+            Ok(rows)
+        })
+        .await
+    }
+
     /// Runs a statement that is planned for these very values, as a search needs.
     pub(crate) async fn search(&self, sql: &str, params: &Params<'_>) -> Result<Vec<Row>, Error> {
         self.bounded(

@@ -1,6 +1,8 @@
 //! Moves events from the broker into the ledger: store, wake the runs, and only then ack.
 
+use std::panic::resume_unwind;
 use std::sync::Arc;
+use std::vec::IntoIter;
 
 use bytes::Bytes;
 use hookwell_broker::{DecodeError, Delivery, Event, Lifecycle, Message, Origin, Subscription};
@@ -32,10 +34,11 @@ pub(crate) async fn run(cx: Arc<Context>, mut inbox: Subscription, shutdown: Can
         .run_until_cancelled(inbox.next_batch(PREFETCH.into()))
         .await
     {
-        let mut messages = messages.into_iter().peekable();
-        while messages.peek().is_some() {
+        let mut messages = messages.into_iter();
+        while messages.len() > 0 {
             let started = std::time::Instant::now();
-            let mut batch = tokio::task::block_in_place(|| fill(&cx, &mut messages));
+            let mut batch;
+            (batch, messages) = fill_apart(cx.clone(), messages).await;
             let _spans = crate::spans::intake(&cx, &mut batch.events);
             let Some(woken) = shutdown.run_until_cancelled(store(&cx, &batch)).await else {
                 break;
@@ -52,7 +55,19 @@ pub(crate) async fn run(cx: Arc<Context>, mut inbox: Subscription, shutdown: Can
     crate::service::drain(acks).await;
 }
 
-/// Decompresses, parses and routes, which for a large body is too long to hold up an async thread.
+/// A large body would hold up an async thread. `block_in_place` would move the runtime from thread to thread, each
+/// with a heap of its own.
+async fn fill_apart(
+    cx: Arc<Context>,
+    mut messages: IntoIter<Message>,
+) -> (Batch, IntoIter<Message>) {
+    let filled = tokio::task::spawn_blocking(move || (fill(&cx, &mut messages), messages));
+    filled
+        .await
+        .unwrap_or_else(|error| resume_unwind(error.into_panic()))
+}
+
+/// Decompresses, parses and routes.
 fn fill(cx: &Context, messages: &mut impl Iterator<Item = Message>) -> Batch {
     let mut batch = Batch::default();
     for message in messages {

@@ -121,7 +121,10 @@ impl Ledger {
         }
         let wakes = &wakes[..claim.examined];
         let sorted = db.runs_sort(effect.id, wakes, limits.after_timeout).await?;
-        let runs = db.runs_claim(effect, wakes, limits, Some(&sorted)).await?;
+        let ((), runs) = futures_util::try_join!(
+            db.objects_advance(effect.id, &sorted.advanced),
+            db.runs_claim(effect, wakes, limits, Some(&sorted))
+        )?;
         if shared && !runs.is_empty() {
             db.gate_pass(effect.id, limits, runs.len()).await?;
         }

@@ -20,13 +20,14 @@ macro_rules! run_release {
 }
 
 /// Only the newest of an object's waiting runs is woken. Starting it supersedes the older ones.
+/// Those runs are looked for first, since there usually are none.
 const TURN_RELEASE: &str = run_release!(
-    "select next.id from hookwell.objects o, lateral (
-         select id from hookwell.runs
-         where effect = $1 and object_hash = o.hash and state = 'waiting' and after_effect is null
+    "select next.id from unnest($2::bytea[]) as object (hash), lateral (
+         select id, object_hash from hookwell.runs
+         where effect = $1 and object_hash = object.hash and state = 'waiting' and after_effect is null
          order by version desc, id limit 1
-     ) next
-     where o.effect = $1 and o.hash = any($2) and not ",
+     ) next, lateral (select run from hookwell.objects where effect = $1 and hash = next.object_hash offset 0) o
+     where not ",
     turn_is_taken!()
 );
 

@@ -82,6 +82,8 @@ pub(super) struct Sorted {
     /// The runs to be leased, each with whether it is tied.
     pub started: HashMap<RunId, bool>,
     pub objects: HashMap<Hash, Object>,
+    /// The objects whose turn those runs take, as they are to be written.
+    pub advanced: Vec<(Hash, Object)>,
     /// The objects of runs that wait for their turn, or were woken for it and did not take it.
     pub to_release: Vec<Hash>,
     pub awaiting_effect: Vec<i64>,
@@ -110,8 +112,7 @@ impl Connection {
             objects: self.objects_lock(effect, &candidates).await?,
             ..Sorted::default()
         };
-        let (mut superseded, mut awaiting_turn, mut advanced) =
-            (Vec::new(), Vec::new(), Vec::new());
+        let (mut superseded, mut awaiting_turn) = (Vec::new(), Vec::new());
         for candidate in &candidates {
             match decide(
                 candidate,
@@ -121,7 +122,7 @@ impl Connection {
             ) {
                 Decision::Start { tied } => {
                     sorted.started.insert(candidate.run, tied);
-                    advanced.extend(
+                    sorted.advanced.extend(
                         candidate
                             .object
                             .and_then(|hash| Some((hash, *sorted.objects.get(&hash)?))),
@@ -154,7 +155,6 @@ impl Connection {
         if !awaiting_turn.is_empty() {
             self.execute(RUN_AWAIT_TURN, &[&awaiting_turn]).await?;
         }
-        self.objects_advance(effect, &advanced).await?;
         Ok(sorted)
     }
 
@@ -173,8 +173,9 @@ impl Connection {
         }
         hashes.sort_unstable();
         hashes.dedup();
-        self.execute(OBJECTS_LOCK, &[&effect.0, &hashes]).await?;
-        let rows = self.query(OBJECTS_READ, &[&effect.0, &hashes]).await?;
+        let rows = self
+            .query_after(OBJECTS_LOCK, OBJECTS_READ, &[&effect.0, &hashes])
+            .await?;
         let objects = rows.iter().map(|row| {
             let object = Object {
                 version: row.get::<_, Option<&[u8]>>(1).and_then(Version::stored),
@@ -187,7 +188,7 @@ impl Connection {
         Ok(objects.collect())
     }
 
-    async fn objects_advance(
+    pub(super) async fn objects_advance(
         &self,
         effect: EffectId,
         objects: &[(Hash, Object)],
