@@ -118,3 +118,18 @@ async fn the_apis_rate_limit_is_waited_out() {
     assert_eq!(asked.len(), 2);
     assert!(asked[1].at - asked[0].at >= Duration::from_secs(2));
 }
+
+#[tokio::test]
+async fn the_url_may_come_from_the_environment() {
+    let api = Destination::start().await;
+    api.answer(Answer::status(200).body("{}"));
+    let effect =
+        "[effects.app]\nsource = 'stripe'\nfetch.url.env = 'OBJECTS'\nhttp.url = '$DESTINATION'";
+    let world = World::builder(&(stripe_api(&api.url) + effect))
+        .env("OBJECTS", "/things/{{ event.object_id }}")
+        .build()
+        .await;
+    let (ingest, _processor) = world.services().await;
+    ingest.accept(&Webhook::paid("evt_1")).await;
+    assert_eq!(api.wait_for(1).await[0].target, "/things/in_evt_1");
+}

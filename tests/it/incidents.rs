@@ -98,7 +98,10 @@ async fn a_destination_that_is_down_alerts_after_alert_after_and_again_on_recove
         .admin
         .runs(&format!("incident={}", text(&incident["id"])))
         .await[0];
-    assert_eq!(incident["kind"], "overdue");
+    assert_eq!(
+        json!([incident["kind"], incident["unperformed"]]),
+        json!(["overdue", 1])
+    );
     assert!(crate::common::seconds_between(&run["created_at"], &incident["opened_at"]) >= 3.0);
     world.destination.answer(Answer::status(200));
     assert_eq!(
@@ -147,7 +150,7 @@ async fn an_alert_survives_a_crash_and_a_failing_channel_and_keeps_its_order() {
 async fn alerts_go_by_impact_in_each_channels_form_and_discarding_closes_them() {
     let oncall = Destination::start().await;
     let (world, ingest, processor) = World::running(&format!(
-        "admin.public_url = 'https://ops.example/'
+        "admin.public_url.value = 'https://ops.example/'
         alerts.chat = {{ kind = 'slack', url = '{0}/slack' }}
         alerts.pager = {{ kind = 'pagerduty', url = '{0}/pager', routing_key = 'key', impact = 'critical' }}
         effects.pay = {{ source = 'stripe', impact = 'critical', http.url = '$DESTINATION' }}
@@ -238,6 +241,16 @@ async fn a_quarantined_message_can_be_replayed_or_discarded() {
     admin.wait_for("incidents", "state=closed", 1).await;
 
     quarantine().await;
+    let erased = world
+        .cli(
+            Some(admin),
+            &["erase", "stripe", "--contains", "garbage", "--yes"],
+        )
+        .await;
+    assert!(
+        erased.stderr.contains("also in 1 quarantined message"),
+        "{erased:?}"
+    );
     let path = format!(
         "/incidents/{}/resolve",
         text(&admin.list("incidents", "state=open").await[0]["id"])

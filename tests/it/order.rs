@@ -257,3 +257,39 @@ async fn a_thousand_events_for_one_object_do_not_hold_up_another() {
     let sent: Vec<_> = world.destination.requests().iter().map(status).collect();
     assert_eq!(sent, ["first", "active", "state_1000"]);
 }
+
+#[tokio::test]
+async fn the_sequence_goes_on_rising_after_its_object_is_pruned() {
+    let (world, ingest, _processor) =
+        World::running(&format!("retention.keys = '1s'\n{MIRROR}")).await;
+    ingest.accept(&updated(1, "active")).await;
+    world.destination.wait_for(1).await;
+    world.wait_for_ledger("objects", 0).await;
+
+    ingest.accept(&updated(2, "past_due")).await;
+    let sequences: Vec<_> = world
+        .destination
+        .wait_for(2)
+        .await
+        .iter()
+        .map(sequence)
+        .collect();
+    assert_eq!(sequences, [1, 2]);
+}
+
+#[tokio::test]
+async fn a_run_that_is_erased_mid_attempt_keeps_its_objects_turn() {
+    let (world, ingest, processor) = World::running(MIRROR).await;
+    world.destination.answer(Answer::hang());
+    ingest.accept(&updated(1, "active")).await;
+    world.destination.wait_for(1).await;
+    let erasure = json!({ "source": "stripe", "event_id": "sub_1_active" });
+    assert_eq!(
+        processor.admin.post("/erasures", erasure).await.json()["discarded"],
+        1
+    );
+
+    ingest.accept(&updated(2, "past_due")).await;
+    processor.admin.event_in("sub_2_past_due", "waiting").await;
+    assert_eq!(world.destination.requests().len(), 1);
+}

@@ -153,3 +153,40 @@ async fn a_statement_past_its_timeout_commits_nothing() {
     .await;
     assert_eq!(world.database.count("payments").await, 0);
 }
+
+#[tokio::test]
+async fn runs_that_queue_behind_slow_ones_spend_no_attempt() {
+    let config = RECORD_PAYMENTS
+        .replace(
+            "values ($1)",
+            "select $1::text from pg_advisory_xact_lock_shared(length($1::text) / 10)",
+        )
+        .replace("'10s'", "'20s'")
+        .replace("initial = '100ms', max = '1s'", "attempts = 1");
+    let world = World::new(&config).await;
+    world.database.execute(CREATE_PAYMENTS).await;
+    let holder = world.database.connect().await;
+    holder
+        .batch_execute("select pg_advisory_lock(1)")
+        .await
+        .unwrap();
+    // The quick ones widen the worker's window, so that it claims more slow ones than it has connections.
+    let ingest = world.ingest().await;
+    ingest.accept_many("quick", 200).await;
+    ingest.accept_many("slow_with_lock", 60).await;
+
+    let _processor = world.processor().await;
+    let blocked = "pg_stat_activity where datname = current_database() and wait_event = 'advisory'";
+    hookwell_tests::eventually(
+        "only as many to be tried as have a connection",
+        async || {
+            world.database.count(blocked).await == 8
+                && world.ledger("runs where state = 'processing'").await == 8
+        },
+    )
+    .await;
+    drop(holder);
+
+    world.settle(260).await;
+    assert_eq!(world.database.count("payments").await, 260);
+}

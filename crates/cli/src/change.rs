@@ -4,7 +4,7 @@ use std::io::{self, Write as _};
 
 use reqwest::RequestBuilder;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::Value;
 
 use crate::error::Error;
 use crate::{admin, output};
@@ -37,9 +37,9 @@ impl Change {
         act(false).await
     }
 
-    pub fn report(&self, matched: u64, sentence: String) -> Result<(), Error> {
+    pub fn report(&self, answer: &Value, sentence: String) -> Result<(), Error> {
         if self.json {
-            output::json(&json!({ "matched": matched }))
+            output::json(answer)
         } else {
             output::line(sentence)
         }

@@ -90,6 +90,8 @@ pub enum Error {
     Ledger(#[from] hookwell_ledger::Error),
     #[error("{0}")]
     Drill(String),
+    #[error("{0}")]
+    Replay(String),
     #[error("the pass failed: {0}")]
     Pass(String),
     #[error("not confirmed, so nothing was changed; --yes skips the question")]

@@ -20,9 +20,14 @@ pub struct Alert {
 
 #[derive(Clone, Debug)]
 pub enum Channel {
-    Webhook { signing_secret: Option<Secret> },
+    Webhook {
+        signing_secret: Option<Secret>,
+    },
     Slack,
-    PagerDuty { routing_key: Secret },
+    /// With no key, `url` must lead to something that knows it.
+    PagerDuty {
+        routing_key: Option<Secret>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +94,9 @@ impl Alert {
                 },
                 "slack" => Channel::Slack,
                 _ => Channel::PagerDuty {
-                    routing_key: Secret::read(&routing_key)?,
+                    routing_key: (routing_key.is_set() || !url.is_set())
+                        .then(|| Secret::read(&routing_key))
+                        .transpose()?,
                 },
             },
             url: match name {

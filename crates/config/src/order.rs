@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::error::suggest;
 use crate::node::Node;
-use crate::{Effect, Error, Expression, Place, Source, UrlTemplate};
+use crate::{Effect, Error, Expression, Place, Secret, Source, UrlTemplate};
 
 #[derive(Clone, Debug)]
 pub struct LatestOnly {
@@ -18,7 +18,7 @@ pub struct LatestOnly {
 #[derive(Clone, Debug, Default)]
 pub struct Fetch {
     /// As written: see [`Fetch::template`]. Default: where the provider's preset says.
-    pub url: Option<String>,
+    pub url: Option<Secret>,
     /// A 404 makes `object` none, instead of failing the run.
     pub missing_is_none: bool,
 }
@@ -56,6 +56,11 @@ impl LatestOnly {
 }
 
 impl Fetch {
+    /// Reads `url`, as it is written.
+    pub fn url(&self) -> Result<Option<String>, Error> {
+        self.url.as_ref().map(Secret::resolve).transpose()
+    }
+
     /// Compiles `url`. A path is taken to follow the URL of the source's API.
     pub fn template(url: &str, api_url: &str) -> Result<UrlTemplate, crate::SyntaxError> {
         let base = if url.starts_with('/') {
@@ -68,7 +73,9 @@ impl Fetch {
 
     pub(crate) fn read(node: &Node<'_>, sources: &[&Source]) -> Result<Self, Error> {
         let [url, missing] = node.settings(["url", "missing"])?;
-        url.optional(|url| url.parse(|text| Self::template(text, "https://api.invalid")))?;
+        let template = url.optional(|url| {
+            Secret::read(url)?.check(|text| Self::template(text, "https://api.invalid"))
+        })?;
         for Source {
             name,
             api,
@@ -82,14 +89,16 @@ impl Fetch {
                     provider.name()
                 )));
             }
-            if api.is_none() && url.as_str().is_none_or(|url| url.starts_with('/')) {
+            if api.is_none()
+                && (!url.is_set() || url.as_str().is_some_and(|url| url.starts_with('/')))
+            {
                 return Err(node.error(format!(
                     r#"source `{name}` needs `api = {{ token = {{ env = "…" }} }}` to fetch from"#
                 )));
             }
         }
         Ok(Self {
-            url: url.as_str().map(str::to_owned),
+            url: template,
             missing_is_none: missing.or(false, |node| match node.text()? {
                 "none" => Ok(true),
                 "fail" => Ok(false),

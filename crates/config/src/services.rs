@@ -60,8 +60,8 @@ pub struct Admin {
     /// The admin port stays closed while this [`is_unset`](Secret::is_unset).
     pub token: Secret,
     pub read_token: Option<Secret>,
-    /// Where people reach the console, for links in alerts. It has no final slash.
-    pub public_url: Option<String>,
+    /// Where people reach the console, for links in alerts.
+    pub public_url: Option<Secret>,
 }
 
 /// An address to listen on.
@@ -211,11 +211,19 @@ impl Processor {
 }
 
 impl Admin {
+    /// Reads the public URL, less a final slash.
+    pub fn public_url(&self) -> Result<Option<String>, Error> {
+        self.public_url
+            .as_ref()
+            .map(|url| url.parse(base_url))
+            .transpose()
+    }
+
     pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
         let [listen, token, read_token, public_url] =
             node.fields(["listen", "token", "read_token", "public_url"])?;
         Ok(Self {
-            public_url: public_url.optional(|node| node.parse(base_url))?,
+            public_url: public_url.optional(|node| Secret::read(node)?.check(base_url))?,
             listen: Listen::read(&listen, Ipv4Addr::LOCALHOST, 8081)?,
             token: Secret::read_or_env(&token, "HOOKWELL_ADMIN_TOKEN")?,
             read_token: read_token.optional(Secret::read)?,

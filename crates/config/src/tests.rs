@@ -219,6 +219,7 @@ fn each_risk_is_warned_of_with_its_fix() {
     assert_eq!(parse(&safe).unwrap().warnings(), []);
     let other =
         "[sources.two]\nprovider = 'stripe'\nsecrets = [{ env = 'SHOP_SECRET' }]\ntypes = 'a'";
+    let custom = "provider = 'custom'\nevent.id = 'payload.id'\nsignature = { header = 'X', timestamp_header = 'T' }";
     for (text, risk) in [
         (
             format!("admin.token = 't'\n{safe}"),
@@ -231,6 +232,14 @@ fn each_risk_is_warned_of_with_its_fix() {
             "list those that effects use in `types`",
         ),
         (safe.replace("stripe", "github"), "does not retry"),
+        (
+            safe.replace("provider = 'stripe'", custom),
+            "timestamp is not signed",
+        ),
+        (
+            format!("{safe}[alerts.a]\nkind = 'pagerduty'\nurl.env = 'B'"),
+            "set `routing_key`",
+        ),
         (
             safe.replace("http.signing_secret.env = 'A'", ""),
             "set `http.signing_secret`",

@@ -53,6 +53,14 @@ impl Config {
                 );
             }
         }
+        for alert in self.alerts.values() {
+            if matches!(alert.channel, Channel::PagerDuty { routing_key: None }) {
+                warn(
+                    alert.url.place(),
+                    "PagerDuty's Events API refuses an alert with no key; set `routing_key`",
+                );
+            }
+        }
         for secret in self
             .secrets()
             .filter(|secret| secret.is_literal() && secret.place().line.is_some())
@@ -99,7 +107,7 @@ impl Config {
             .filter_map(|alert| match &alert.channel {
                 Channel::Webhook { signing_secret } => signing_secret.as_ref(),
                 Channel::Slack => Some(&alert.url),
-                Channel::PagerDuty { routing_key } => Some(routing_key),
+                Channel::PagerDuty { routing_key } => routing_key.as_ref(),
             });
         sources
             .chain(effects)
@@ -132,6 +140,17 @@ impl Config {
                 &format!(
                     "{provider} does not retry, so an event that gets no 200 is lost; set `reconcile`"
                 ),
+            );
+        }
+        if let Some(signature) = &source.key_options.signature
+            && let Some(header) = &signature.timestamp_header
+            && !signature.placeholders().any(|name| {
+                name == "timestamp" || name.eq_ignore_ascii_case(&format!("header:{header}"))
+            })
+        {
+            warn(
+                &source.place,
+                "the timestamp is not signed, so `tolerance` cannot stop a request from being sent again; use {timestamp} in `signature.signed` if the sender signs it",
             );
         }
         if provider == "meta" && source.verify_token.is_none() {

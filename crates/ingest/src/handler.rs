@@ -68,7 +68,7 @@ impl Ingest {
             .strip_prefix("/in/")
             .map(|name| name.trim_end_matches('/'));
         let Some((name, source)) = name.and_then(|name| self.sources.get_key_value(name)) else {
-            return self.refuse(request, None, &Refusal::UnknownSource);
+            return self.refuse(request, None, &Refusal::unknown_source(name));
         };
         span.set(|| KeyValue::new("url.path", format!("/in/{name}")));
         match self.accept(source, request, payload, span.place()).await {

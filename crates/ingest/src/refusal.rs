@@ -8,8 +8,8 @@ use hookwell_providers::Rejection;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Refusal {
-    #[error("there is no such source; webhooks go to /in/{{source}}")]
-    UnknownSource,
+    #[error("there is no such source{}; webhooks go to /in/{{source}}", .0.as_ref().map(|name| format!(" as `{name}`")).unwrap_or_default())]
+    UnknownSource(Option<String>),
     #[error("this source takes only {}", .0.join(", "))]
     Method(&'static [&'static str]),
     #[error(transparent)]
@@ -32,10 +32,17 @@ pub(crate) enum Refusal {
 }
 
 impl Refusal {
+    /// Keeps only what could be a mistyped name. Anything else in a path may be a credential, or noise.
+    pub fn unknown_source(name: Option<&str>) -> Self {
+        let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+        let name = name.filter(|name| (1..=24).contains(&name.len()) && name.bytes().all(plain));
+        Self::UnknownSource(name.map(str::to_owned))
+    }
+
     /// Its status, and one of a few fixed words for a metric label.
     pub fn kind(&self) -> (StatusCode, &'static str) {
         match self {
-            Self::UnknownSource => (StatusCode::NOT_FOUND, "unknown_source"),
+            Self::UnknownSource(_) => (StatusCode::NOT_FOUND, "unknown_source"),
             Self::Method(_) => (StatusCode::METHOD_NOT_ALLOWED, "method"),
             Self::Signature(rejection) => (StatusCode::UNAUTHORIZED, rejection.label()),
             Self::TooLarge(_) | Self::Broker(PublishError::TooLarge) => {
@@ -65,5 +72,27 @@ impl Refusal {
             response.headers_mut().insert(ALLOW, allowed);
         }
         response
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_source_is_named_only_if_it_could_be_a_name() {
+        let cause = |name| Refusal::unknown_source(Some(name)).to_string();
+        assert!(cause("strpie").starts_with("there is no such source as `strpie`;"));
+        for other in [
+            "",
+            "stripe/token",
+            "<b>",
+            "0123456789abcdef0123456789abcdef",
+        ] {
+            assert!(
+                cause(other).starts_with("there is no such source;"),
+                "{other}"
+            );
+        }
     }
 }

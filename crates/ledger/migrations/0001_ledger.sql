@@ -199,6 +199,10 @@ create table hookwell.objects (
     primary key (effect, hash)
 ) with (fillfactor = 80);
 
+-- One row: the highest sequence of any pruned object. If that object comes back, its receiver still fences on it.
+create table hookwell.sequence_floor (sequence bigint primary key);
+insert into hookwell.sequence_floor values (0);
+
 create table hookwell.incidents (
     id bigint generated always as identity primary key,
     kind text not null,
@@ -306,11 +310,14 @@ create index replays_running on hookwell.replays (id) where finished_at is null;
 -- The runs that a replay has yet to see tried, as they were when it counted them.
 create table hookwell.replay_runs (
     replay bigint not null,
-    started boolean not null default false,
     run bigint not null,
+    effect integer not null,
+    started boolean not null default false,
+    -- False if something else, such as another replay, had already moved the run on.
+    restorable boolean not null default true,
     state hookwell.run_state not null,
     attempt_count integer not null,
-    primary key (replay, started, run)
+    primary key (replay, started, effect, run)
 );
 
 create table hookwell.audit (

@@ -23,6 +23,8 @@ pub struct Erased {
     pub matched: u64,
     /// Their runs that were not performed yet. With no body they never can be, so they are discarded.
     pub discarded: u64,
+    /// Quarantined messages that hold the text. They are left alone, since each may be the only copy of other events.
+    pub quarantined: u64,
 }
 
 const CONTAINING: &str = "
@@ -36,9 +38,10 @@ const CONTAINING: &str = "
 const UNPERFORMED: &str =
     "select count(*) from hookwell.runs where event = any($1) and state > 'discarded'";
 
-/// An attempt under way finds its run gone, and so records nothing.
+/// An attempt under way finds its run gone, and so records nothing. It keeps its object's turn until its lease ends.
 const RUN_DISCARD_ERASED: &str = "
-    update hookwell.runs set state = 'discarded', due_at = null, completed_at = clock_timestamp()
+    update hookwell.runs set state = 'discarded', due_at = null, completed_at = clock_timestamp(),
+        turn_until = case when ordered and state = 'processing' then due_at else turn_until end
     where event = any($1) and state > 'discarded'";
 
 /// A run that these events only point to loses its key too, since that is also theirs.
@@ -54,14 +57,15 @@ const EVENTS_ERASE: &str = "
         reason = case when reason is not null then 'erased' end
     where id = any($1)";
 
+const QUARANTINED: &str = "
+    select count(*) from hookwell.quarantine where exists (select from unnest($1::bytea[]) form where position(form in message) > 0)";
+
 /// The small tables, where the text may have come from the provider's API or from what people typed.
 const MENTIONS_ERASE: &str = "
     with findings as (
         delete from hookwell.findings where source = $1 and (object_id = $2 or ($3 and strpos(object_id || differences, $2) > 0))
     ), imported as (
-        update hookwell.runs set key = null where event is null and ($3 and strpos(key, $2) > 0 or key_hash = any($5))
-    ), quarantine as (
-        delete from hookwell.quarantine where length($2) > 3 and exists (select from unnest($4::bytea[]) form where position(form in message) > 0)
+        update hookwell.runs set key = null where event is null and ($3 and strpos(key, $2) > 0 or key_hash = any($4))
     ), audit as (
         update hookwell.audit set detail = replace(detail, $2, '[erased]'), outcome = replace(outcome, $2, '[erased]')
         where length($2) > 3 and strpos(concat(detail, outcome), $2) > 0
@@ -121,6 +125,9 @@ impl Ledger {
                 }
             }
         }
+        erased.quarantined = db.search(QUARANTINED, &[&forms]).await?[0]
+            .get::<_, i64>(0)
+            .unsigned_abs();
         drop(db);
         for batch in found.chunks(500) {
             let db = self.begin().await?;
@@ -131,24 +138,14 @@ impl Ledger {
             db.commit().await?;
         }
         if !dry_run {
-            let (anywhere, keys) = (
-                matches!(what, Erase::Containing(_)),
-                RunKey::candidates(text, &sources),
-            );
-            let params = (
-                &source,
-                &text,
-                &anywhere,
-                &forms,
-                &column(&keys, Hash::bytes),
-            );
-            self.connect()
-                .await?
-                .search(
-                    MENTIONS_ERASE,
-                    &[params.0, params.1, params.2, params.3, params.4],
-                )
-                .await?;
+            let anywhere = matches!(what, Erase::Containing(_));
+            let keys = RunKey::candidates(text, &sources);
+            let db = self.connect().await?;
+            db.search(
+                MENTIONS_ERASE,
+                &[&source, &text, &anywhere, &column(&keys, Hash::bytes)],
+            )
+            .await?;
         }
         Ok(Some(erased))
     }

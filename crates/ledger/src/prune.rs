@@ -74,12 +74,18 @@ const RUNS_DELETE: &str = "
 
 /// Without its object's version, an old run that is replayed would overwrite a newer one.
 const OBJECTS_DELETE: &str = "
-    delete from hookwell.objects where ctid = any(array(
-        select ctid from hookwell.objects o where updated_at < $1 and (effect, hash) not in (
-            select effect, object_hash from hookwell.runs where due_at is not null and object_hash is not null
-            union all select effect, object_hash from hookwell.runs where state in ('failed', 'dead_letter') and object_hash is not null)
-        limit 5000 for update skip locked))
-    returning 1";
+    with deleted as (
+        delete from hookwell.objects where ctid = any(array(
+            select ctid from hookwell.objects o where updated_at < $1 and (effect, hash) not in (
+                select effect, object_hash from hookwell.runs where due_at is not null and object_hash is not null
+                union all select effect, object_hash from hookwell.runs where state in ('failed', 'dead_letter') and object_hash is not null)
+            limit 5000 for update skip locked))
+        returning sequence
+    ), raised as (
+        update hookwell.sequence_floor f set sequence = d.highest from (select max(sequence) from deleted) d (highest)
+        where f.sequence < d.highest
+    )
+    select from deleted";
 
 /// A subject's last pass holds its schedule, and its last complete one its health.
 const HISTORY_DELETE: &str = "

@@ -44,13 +44,14 @@ pub(crate) fn apis(config: &Config) -> Result<Apis, Error> {
 
 impl Fetcher {
     pub fn new(effect: &hookwell_config::Effect, apis: &Apis) -> Result<Self, Error> {
-        let url = effect.fetch.as_ref().and_then(|fetch| fetch.url.as_deref());
+        let url = effect.fetch.as_ref().map_or(Ok(None), Fetch::url)?;
         let mut sources = HashMap::new();
         for (name, api) in apis
             .iter()
             .filter(|(name, _)| effect.sources.contains(name))
         {
             let template = url
+                .as_deref()
                 .map(|url| Fetch::template(url, api.base().unwrap_or_default()))
                 .transpose();
             sources.insert(

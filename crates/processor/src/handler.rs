@@ -135,8 +135,9 @@ impl Failure {
     }
 }
 
-impl<E: std::error::Error> From<E> for Failure {
+impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for Failure {
     fn from(error: E) -> Self {
+        let error = error.into();
         let causes = std::iter::successors(error.source(), |&cause| cause.source());
         Self::retry(causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}")))
     }

@@ -53,8 +53,20 @@ async fn an_incident_is_seen_replayed_and_resolved() {
         "Discard 1 run of app",
     );
 
+    assert_fails(
+        &cli(&["erase", "stripe", "--contains", "nowhere"]).await,
+        1,
+        "Erase 0 events",
+    );
+    assert_fails(
+        &cli(&["replay", "--yes", "--wait"]).await,
+        1,
+        "tried 1 of 1, 0 succeeded",
+    );
+
     world.destination.answer(Answer::status(200));
-    let replayed = cli(&["replay", "--incident", "inc_1", "--yes", "--wait"]).await;
+    let replayed = cli(&["replay", "--incident", "inc_1", "--yes", "--wait", "--json"]).await;
+    assert_eq!(replayed.json()["id"], "rep_2");
     assert_has(&replayed.stderr, &["done: tried 1 of 1, 1 succeeded"]);
     tailed("in_evt_1  processed").await;
     cli(&resolve).await.success();

@@ -14,7 +14,7 @@ impl Handler for Scripted {
             .await?;
         match call.object()?["steps"][call.attempt() as usize - 1].as_str() {
             Some("panic") => panic!("the script says so"),
-            Some("retry") => Err(Failure::retry("not yet")),
+            Some("retry") => Err(Box::<dyn std::error::Error + Send + Sync>::from("not yet"))?,
             Some("hang") => std::future::pending().await,
             Some("bad sql") => Ok(transaction.batch_execute("select from absent").await?),
             Some("swallow an error") => transaction

@@ -6,7 +6,7 @@ use hookwell_ledger::browse::{IncidentKind, IncidentView, MessageView, RunFilter
 use maud::{Markup, html};
 
 use super::parts::{
-    ago, aside, badge, facts, link, moment, number, run_count, state_filter, table, text,
+    ago, aside, badge, capped, facts, link, moment, number, run_count, state_filter, table, text,
 };
 use super::visit::Visit;
 use super::{Rendered, runs};
@@ -62,7 +62,11 @@ pub(super) async fn show(visit: Visit, id: Path<IncidentId>) -> Rendered {
             section.card { (facts([
                 ("State", badge(&incident.state)),
                 ("Impact", badge(&incident.impact)),
-                ("Runs", text((incident.runs > 0).then(|| format!("{}, of which {} unperformed", number(incident.runs), number(incident.unperformed))))),
+                ("Runs", text(match (incident.runs, incident.unperformed) {
+                    (0, 0) => None,
+                    (0, late) => Some(format!("{} unperformed", capped(late))),
+                    (failed, left) => Some(format!("{}, of which {} unperformed", number(failed), number(left))),
+                })),
                 ("Opened", moment(incident.opened_at)),
                 ("Closed", html! { @if let Some(time) = incident.closed_at { (moment(time)) } }),
                 ("Root cause", text(incident.root_cause.as_ref())),

@@ -78,11 +78,12 @@ pub(super) async fn overview(visit: Visit) -> Rendered {
 
 pub(super) async fn effects(visit: Visit) -> Rendered {
     let row = |effect: &EffectView| {
-        let (name, stopped) = (effect.name.as_str(), effect.paused || effect.breaker_open);
-        let (verb, label) = if stopped {
-            ("resume", "Resume")
-        } else {
-            ("pause", "Pause")
+        let name = effect.name.as_str();
+        let button = |verb: &str, label: &str| {
+            visit.form(
+                &format!("/effects/{name}/{verb}"),
+                html! { button aria-label={ (label) " " (name) } { (label) } },
+            )
         };
         [
             html! { a href=(link("/runs", [("effect", name)])) { (name) } },
@@ -91,10 +92,10 @@ pub(super) async fn effects(visit: Visit) -> Rendered {
             html! { (capped(effect.unfinished)) },
             html! { @if effect.unfinished > 0 { (duration(effect.backlog_age)) } },
             html! { @if effect.failed > 0 { a href=(link("/incidents", [("effect", name)])) { (capped(effect.failed)) } } @else { "0" } },
-            visit.form(
-                &format!("/effects/{name}/{verb}"),
-                html! { button aria-label={ (label) " " (name) } { (label) } },
-            ),
+            html! {
+                @if !effect.paused { (button("pause", "Pause")) }
+                @if effect.paused || effect.breaker_open { (button("resume", "Resume")) }
+            },
         ]
     };
     let effects = visit.ledger.status().await?.effects;

@@ -37,5 +37,5 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         _ if args.change.dry_run => format!("Would create {}.", runs(matched)),
         _ => format!("Created {}.", runs(matched)),
     };
-    args.change.report(matched, sentence)
+    args.change.report(&json!({ "matched": matched }), sentence)
 }

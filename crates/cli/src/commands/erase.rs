@@ -1,15 +1,14 @@
 //! `hookwell erase`: clear what can be read of some events, and keep their hashes.
 
-use std::cell::Cell;
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::admin::{self, Admin};
-use crate::change::{Change, runs};
+use crate::change::{Change, confirm, runs};
 use crate::error::Error;
-use crate::output::count;
+use crate::output::{self, count};
 use crate::project::Project;
 
 /// Searching reads every body of the source.
@@ -41,42 +40,54 @@ pub struct Args {
 struct Erased {
     matched: u64,
     discarded: u64,
+    quarantined: u64,
+}
+
+impl Erased {
+    fn what(&self) -> String {
+        match (count(self.matched, "event", "events"), self.discarded) {
+            (events, 0) => events,
+            (events, unperformed) => format!(
+                "{events}, discarding {} not yet performed",
+                runs(unperformed)
+            ),
+        }
+    }
 }
 
 pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
-    let (api, discarded) = (Admin::find(project)?, Cell::new(0));
+    let (api, change) = (Admin::find(project)?, &args.change);
     let erase = async |dry_run| {
         let body = json!({
             "source": args.name.as_ref().or(args.source.as_ref()),
             "object_id": args.object_id, "event_id": args.event_id, "contains": args.contains, "dry_run": dry_run,
         });
-        let erased: Erased =
-            admin::decode(&admin::call(api.post("erasures").timeout(TIMEOUT).json(&body)).await?)?;
-        discarded.set(erased.discarded);
-        Ok(erased.matched)
+        admin::call(api.post("erasures").timeout(TIMEOUT).json(&body)).await
     };
-    let what = |matched| match (count(matched, "event", "events"), discarded.get()) {
-        (events, 0) => events,
-        (events, unperformed) => format!(
-            "{events}, discarding {} not yet performed",
-            runs(unperformed)
-        ),
-    };
-    let matched = args
-        .change
-        .make(&erase, |matched| {
-            format!("Erase {}, for good?", what(matched))
-        })
-        .await?;
-    if matched == 0 && !args.change.yes && !args.change.dry_run {
-        // Findings, notes and imported keys may hold the text even so.
-        erase(false).await?;
+    // Even with no event to erase, findings, notes and imported keys may hold the text.
+    if !change.dry_run && !change.yes {
+        let counted: Erased = admin::decode(&erase(true).await?)?;
+        confirm(&format!(
+            "Erase {}, and any mention elsewhere, for good?",
+            counted.what()
+        ))?;
     }
-    let verb = if args.change.dry_run {
+    let answer = erase(change.dry_run).await?;
+    let erased: Erased = admin::decode(&answer)?;
+    if erased.quarantined > 0 {
+        output::note(format!(
+            "The text is also in {}: replay or discard from its incident, and erase again.",
+            count(
+                erased.quarantined,
+                "quarantined message",
+                "quarantined messages"
+            )
+        ));
+    }
+    let verb = if change.dry_run {
         "Would erase"
     } else {
         "Erased"
     };
-    args.change
-        .report(matched, format!("{verb} {}.", what(matched)))
+    change.report(&answer, format!("{verb} {}.", erased.what()))
 }

@@ -106,10 +106,10 @@ pub async fn resolve(project: &Project, args: ResolveArgs) -> Result<(), Error> 
     if args.discard && !args.yes {
         let incident: Incident =
             admin::decode(&admin::call(api.get(&format!("incidents/{id}"))).await?)?;
-        let what = if incident.unperformed > 0 {
-            change::runs(incident.unperformed)
-        } else {
-            "whatever is unperformed".to_owned()
+        let what = match incident.unperformed {
+            0 => "whatever is unperformed".to_owned(),
+            10_000 => "10000 runs or more".to_owned(),
+            runs => change::runs(runs),
         };
         change::confirm(&format!(
             "Discard {what} of {}, for good?",

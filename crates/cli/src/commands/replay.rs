@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::admin::{self, Admin};
 use crate::change::{Change, runs};
@@ -21,7 +22,7 @@ pub struct Args {
     filter: RunFilter,
     #[command(flatten)]
     change: Change,
-    /// Show progress until every run has been tried
+    /// Show progress until every run has been tried, and exit with 1 unless all succeeded
     #[arg(long)]
     wait: bool,
     /// Cancel this replay instead, such as rep_4
@@ -73,11 +74,12 @@ pub async fn run(
             output::line(progress.summary())
         };
     }
-    let started = Cell::new(None);
+    let last = Cell::new(Value::Null);
     let replay = async |dry_run| {
         let answer = admin::call(api.post("replays").json(&Replay { filter, dry_run })).await?;
-        started.set(answer["id"].as_str().map(str::to_owned));
-        admin::decode(&answer["matched"])
+        let matched = admin::decode(&answer["matched"]);
+        last.set(answer);
+        matched
     };
     let repeats = filter.state.as_deref() == Some("processed");
     if repeats {
@@ -94,9 +96,10 @@ pub async fn run(
         _ if change.dry_run => format!("Would replay {}.", runs(matched)),
         _ => format!("Replayed {}.", runs(matched)),
     };
-    change.report(matched, sentence)?;
-    match started.take().filter(|_| matched > 0) {
-        Some(id) if wait => follow(&api, &id).await?,
+    let answer = last.take();
+    change.report(&answer, sentence)?;
+    match answer["id"].as_str().filter(|_| matched > 0) {
+        Some(id) if wait => follow(&api, id).await?,
         Some(id) => output::note(format!(
             "`hookwell replay --cancel {id}` takes back what has not been tried yet."
         )),
@@ -111,6 +114,9 @@ async fn follow(api: &Admin, id: &str) -> Result<(), Error> {
             admin::decode(&admin::call(api.get(&format!("replays/{id}"))).await?)?;
         if progress.state != "running" {
             output::progress("");
+            if progress.succeeded < progress.matched {
+                return Err(Error::Replay(progress.summary()));
+            }
             output::note(progress.summary());
             return Ok(());
         }

@@ -44,7 +44,7 @@ pub struct IncidentView {
     pub impact: String,
     /// Runs that failed under it.
     pub runs: i64,
-    /// Those of them that are still to be performed or discarded.
+    /// Its runs that are still to be performed or discarded. Those that are only late are counted up to 10,000.
     pub unperformed: i64,
     pub opened_at: Timestamp,
     pub closed_at: Option<Timestamp>,
@@ -58,8 +58,11 @@ const SELECT: &str = "
     select i.*, f.name, coalesce(f.impact, 'normal') as impact,
         case when resolved_at is not null then 'resolved' when closed_at is not null then 'recovered' else 'open' end as state,
         (select count(*) from hookwell.runs where incident = i.id) as runs,
-        case when closed_at is null then (select count(*) from hookwell.runs where incident = i.id and state > 'discarded')
-            else 0 end as unperformed,
+        case when closed_at is not null then 0
+            when kind in ('overdue', 'breaker_open', 'unconfigured_effect') then (select count(*) from (
+                select from hookwell.runs where effect = f.id and due_at is not null
+                    and queued_at <= now() - case kind when 'overdue' then f.alert_after else interval '0' end limit 10000) late)
+            else (select count(*) from hookwell.runs where incident = i.id and state > 'discarded') end as unperformed,
         (select min(channel || ': ' || last_error) from hookwell.alerts where incident = i.id and sent_at is null) as alert_error
     from hookwell.incidents i left join hookwell.effects f on f.id = i.effect";
 

@@ -69,6 +69,8 @@ pub struct Attempt {
 pub enum Verdict {
     Processed,
     Retry(Duration),
+    /// It never started, so it goes again at once and its budget is as before.
+    Defer,
     Failed,
     DeadLetter,
 }
@@ -78,7 +80,7 @@ impl Verdict {
     pub fn final_state(self) -> Option<RunState> {
         match self {
             Self::Processed => Some(RunState::Processed),
-            Self::Retry(_) => None,
+            Self::Retry(_) | Self::Defer => None,
             Self::Failed => Some(RunState::Failed),
             Self::DeadLetter => Some(RunState::DeadLetter),
         }
@@ -121,6 +123,9 @@ pub(crate) const RUN_SUCCEED: &str = transition!(
 );
 const RUN_SCHEDULE_RETRY: &str = transition!(
     "state = 'retry_scheduled', wake = wake + 1, due_at = clock_timestamp() + make_interval(secs => a.delay)"
+);
+const RUN_DEFER: &str = transition!(
+    "state = 'retry_scheduled', wake = wake + 1, due_at = clock_timestamp(), budget_from = budget_from + 1"
 );
 const RUN_FAIL: &str =
     transition!("state = 'failed', due_at = null, completed_at = clock_timestamp()");
@@ -196,11 +201,15 @@ impl Ledger {
         if all_processed {
             return Ok(finished);
         }
-        let retries = db
+        let mut retries = db
             .transition(RUN_SCHEDULE_RETRY, results, |verdict| {
                 matches!(verdict, Verdict::Retry(_))
             })
             .await?;
+        retries.extend(
+            db.transition(RUN_DEFER, results, |verdict| verdict == Verdict::Defer)
+                .await?,
+        );
         finished
             .retries
             .extend(retries.iter().map(woken).map(|woken| (woken.run, woken)));

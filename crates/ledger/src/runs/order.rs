@@ -40,7 +40,7 @@ const OBJECTS_LOCK: &str = "
 
 /// A statement of its own, so that it sees the claim that the lock waited for.
 const OBJECTS_READ: &str = concat!(
-    "select o.hash, o.version, o.run, o.sequence, ",
+    "select o.hash, o.version, o.run, greatest(o.sequence, (select max(sequence) from hookwell.sequence_floor)), ",
     turn_is_taken!(),
     " from hookwell.objects o where o.effect = $1 and o.hash = any($2)"
 );

@@ -17,7 +17,7 @@ pub enum Replay {
     Repeat,
 }
 
-/// How many of a replay's runs are queued at once, so that new events do not wait behind all of them.
+/// How many of a replay's runs are queued at once for each effect, so that new events do not wait behind all of them.
 const WINDOW: i64 = 1000;
 
 /// Whether run `r` is as its row `q` in the replay remembers it.
@@ -44,7 +44,7 @@ const RUN_REVIVE: &str = run_replay!(
 );
 const RUN_RETRY_NOW: &str = run_replay!("('retry_scheduled')", "");
 const RUN_REPEAT: &str = run_replay!(
-    "('processed')",
+    "('processed') and exists (select from hookwell.bodies where event = r.event)",
     ", state = 'received', generation = generation + 1, budget_from = r.attempt_count, queued_at = now(), completed_at = null"
 );
 
@@ -52,17 +52,18 @@ const RUN_REPEAT: &str = run_replay!(
 const RUN_RESTORE: &str = concat!(
     "update hookwell.runs r set state = q.state, generation = generation - (q.state = 'processed')::int,
         due_at = null, completed_at = coalesce(last_attempt_at, created_at)
-    from hookwell.replay_runs q where q.started and ",
+    from hookwell.replay_runs q where q.started and q.restorable and ",
     unchanged!(),
     " and r.state in ('received', 'waiting') and q.state <> 'retry_scheduled'"
 );
 
+/// A run that waits for a prerequisite counts as tried, since that may take a day. One that waits for its turn does not.
 const REPLAY_COUNT_TRIED: &str = concat!(
     "with tried as (
         delete from hookwell.replay_runs q where replay = $1 and started and not exists (
             select from hookwell.runs r where r.id = q.run and (r.state = 'processing' or (",
     unchanged!(),
-    " and r.state in ('received', 'retry_scheduled'))) offset 0)
+    " and (r.state in ('received', 'retry_scheduled') or (r.state = 'waiting' and r.after_effect is null)))) offset 0)
         returning coalesce((select state <= 'superseded' from hookwell.runs where id = q.run), true) as done
     )
     update hookwell.replays set tried = tried + (select count(*) from tried),
@@ -71,10 +72,16 @@ const REPLAY_COUNT_TRIED: &str = concat!(
 );
 
 const REPLAY_LET_IN: &str = "
-    update hookwell.replay_runs set started = true where replay = $1 and not started and run = any(array(
-        select run from hookwell.replay_runs where replay = $1 and not started order by run
-        limit greatest($2 - (select count(*) from hookwell.replay_runs where replay = $1 and started), 0)))
-    returning run";
+    update hookwell.replay_runs q set started = true
+    from hookwell.effects f, lateral (
+        select run from hookwell.replay_runs where replay = $1 and not started and effect = f.id order by run
+        limit greatest($2 - (select count(*) from hookwell.replay_runs where replay = $1 and started and effect = f.id), 0)
+    ) next
+    where q.replay = $1 and not q.started and q.effect = f.id and q.run = next.run
+    returning q.run";
+
+const REPLAY_DISOWN: &str = "
+    update hookwell.replay_runs set restorable = false where replay = $1 and started and run = any($2) and run <> all($3)";
 
 const REPLAY_END: &str = "
     update hookwell.replays set state = $2, finished_at = now()
@@ -132,8 +139,8 @@ impl Ledger {
             .await?;
         let id: i64 = rows[0].get(0);
         let note = format!(
-            "with noted as (insert into hookwell.replay_runs (replay, run, state, attempt_count)
-                select {id}, r.id, r.state, r.attempt_count from hookwell.runs r"
+            "with noted as (insert into hookwell.replay_runs (replay, run, effect, state, attempt_count)
+                select {id}, r.id, r.effect, r.state, r.attempt_count from hookwell.runs r"
         );
         let count = format!(
             "returning 1) update hookwell.replays set matched = (select count(*) from noted) where id = {id}"
@@ -199,6 +206,13 @@ impl Connection {
                     .iter()
                     .map(woken),
             );
+        }
+        if replayed.len() < runs.len() {
+            self.search(
+                REPLAY_DISOWN,
+                &[&id, &runs, &column(&replayed, |woken| woken.run.0)],
+            )
+            .await?;
         }
         self.search(REPLAY_END, &[&id, &"done"]).await?;
         replayed.sort_unstable_by_key(|woken| woken.run);

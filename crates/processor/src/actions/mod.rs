@@ -13,6 +13,7 @@ use hookwell_config::{Config, Scope, SqlDatabase};
 use hookwell_ledger::{Attempt, Claimed, Fault, Ledger, Outcome, Target};
 use hookwell_providers::Provider;
 use hookwell_telemetry::{TraceParent, Traces};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
 use crate::Error;
@@ -71,9 +72,9 @@ impl Action {
         apis: &Apis,
     ) -> Result<Self, Error> {
         // Each effect has its own pool, so that a slow statement starves neither the ledger nor another effect.
+        let connections = limit(effect).unwrap_or(CONNECTIONS);
         let target = |database: &SqlDatabase| {
-            let pool =
-                crate::generation::pool(config, database, limit(effect).unwrap_or(CONNECTIONS))?;
+            let pool = crate::generation::pool(config, database, connections)?;
             Ok::<_, Error>(match database {
                 SqlDatabase::Ledger => Target::beside(ledger, pool),
                 SqlDatabase::Url(_) => Target::elsewhere(pool),
@@ -83,7 +84,9 @@ impl Action {
             hookwell_config::Action::Http(http) => {
                 Kind::Http(Box::new(Http::new(effect, http, config)?))
             }
-            hookwell_config::Action::Sql(sql) => Kind::Sql(Sql::new(sql, target(&sql.database)?)),
+            hookwell_config::Action::Sql(sql) => {
+                Kind::Sql(Sql::new(sql, target(&sql.database)?, connections))
+            }
             hookwell_config::Action::Handler(wanted) => {
                 let missing = || {
                     Error::effect(
@@ -125,6 +128,17 @@ impl Action {
     }
 }
 
+/// Waits for a share of what an effect's runs have in common, but leaves most of the attempt's time for its work.
+pub(crate) async fn share(
+    of: &Semaphore,
+    permits: u32,
+    deadline: Instant,
+) -> Result<SemaphorePermit<'_>, Ended> {
+    let patience = deadline.duration_since(Instant::now()) / 4;
+    let share = tokio::time::timeout(patience, of.acquire_many(permits)).await;
+    share.ok().and_then(Result::ok).ok_or_else(Ended::deferred)
+}
+
 /// How an attempt ended.
 #[derive(Debug)]
 pub(crate) struct Ended {
@@ -135,6 +149,8 @@ pub(crate) struct Ended {
     pub slows_effect: bool,
     /// The ledger needs no report: it has the result, or the run is another worker's by now.
     pub recorded: bool,
+    /// It only queued behind other runs, which says nothing of this one or of the destination.
+    pub deferred: bool,
 }
 
 impl Ended {
@@ -145,6 +161,7 @@ impl Ended {
             retry_after: None,
             slows_effect: false,
             recorded: false,
+            deferred: false,
         }
     }
 
@@ -160,6 +177,16 @@ impl Ended {
             outcome: Outcome::Error,
             fault: Some(fault),
             ..Self::processed()
+        }
+    }
+
+    fn deferred() -> Self {
+        Self {
+            deferred: true,
+            ..Self::error(Fault::new(
+                "not started",
+                "it waited too long behind other runs; this does not count as an attempt",
+            ))
         }
     }
 

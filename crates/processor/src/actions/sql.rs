@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hookwell_config::Expression;
 use hookwell_ledger::{Attempt, Member, Param, Target, Work};
+use tokio::sync::Semaphore;
 
 use super::grouping::Grouping;
 use super::transaction::{self, Writes};
@@ -13,16 +14,19 @@ use crate::route::in_setting;
 pub(super) struct Sql {
     target: Arc<Target>,
     pub grouping: Grouping,
+    /// When a group falls apart, there are more runs than connections.
+    connections: Semaphore,
     statement: String,
     params: Vec<Expression>,
 }
 
 impl Sql {
-    pub fn new(sql: &hookwell_config::Sql, target: Target) -> Self {
+    pub fn new(sql: &hookwell_config::Sql, target: Target, connections: usize) -> Self {
         let target = Arc::new(target);
         Self {
             grouping: Grouping::start(target.clone(), sql.statement.clone()),
             target,
+            connections: Semaphore::new(connections),
             statement: sql.statement.clone(),
             params: sql.params.clone(),
         }
@@ -45,6 +49,7 @@ impl Sql {
             Ok(ended) => return Ok(ended),
             Err(alone) => alone.into_params(),
         };
+        let _connection = super::share(&self.connections, 1, job.deadline).await?;
         Box::pin(transaction::commit(
             &self.target,
             job,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use hookwell_config::{Channel, Config};
+use hookwell_config::{Channel, Config, Secret};
 use hookwell_ledger::browse::IncidentView;
 use hookwell_ledger::{Alert, Route};
 use hookwell_providers::{Headers, Key, Provider, Request};
@@ -37,7 +37,7 @@ struct Sender {
 enum Format {
     Webhook,
     Slack,
-    PagerDuty { routing_key: String },
+    PagerDuty { routing_key: Option<String> },
 }
 
 impl Alerts {
@@ -60,7 +60,7 @@ impl Alerts {
                     Channel::Webhook { .. } => Format::Webhook,
                     Channel::Slack => Format::Slack,
                     Channel::PagerDuty { routing_key } => Format::PagerDuty {
-                        routing_key: routing_key.resolve()?,
+                        routing_key: routing_key.as_ref().map(Secret::resolve).transpose()?,
                     },
                 },
             };
@@ -69,7 +69,7 @@ impl Alerts {
         Ok(Self {
             routes,
             channels,
-            console: config.admin.public_url.clone(),
+            console: config.admin.public_url()?,
         })
     }
 }

@@ -41,14 +41,12 @@ pub(crate) fn start(cx: &Arc<Context>, tasks: &mut JoinSet<()>, shutdown: &Cance
             crate::reroute::catch_up(cx).boxed()
         }),
         ("replays", second / 2, |cx| advance_replays(cx).boxed()),
-        ("incidents", second, |cx| {
-            async move { Ok(cx.ledger.incidents_watch().await?) }.boxed()
-        }),
+        ("incidents", second, |cx| watch_incidents(cx).boxed()),
         ("alerts", second, |cx| alerts::send(cx).boxed()),
         ("prune", prune::interval(&cx.retention), |cx| {
             prune::prune(cx).boxed()
         }),
-        ("heartbeat", 2 * second, |cx| heartbeat(cx).boxed()),
+        ("measure", 2 * second, |cx| measure(cx).boxed()),
     ];
     for (name, every, chore) in chores {
         tasks.spawn(repeat(name, every, cx.clone(), shutdown.clone(), chore));
@@ -59,8 +57,13 @@ async fn advance_replays(cx: Arc<Context>) -> Result<(), ChoreError> {
     Ok(cx.wake(&cx.ledger.replays_advance().await?).await?)
 }
 
-async fn heartbeat(cx: Arc<Context>) -> Result<(), ChoreError> {
+async fn watch_incidents(cx: Arc<Context>) -> Result<(), ChoreError> {
+    // First, or after a long outage of the ledger its own effects would seem to be in no config.
     cx.ledger.effects_seen(cx.router.considered()).await?;
+    Ok(cx.ledger.incidents_watch().await?)
+}
+
+async fn measure(cx: Arc<Context>) -> Result<(), ChoreError> {
     cx.meters.tallies.flush(&cx.ledger).await?;
     cx.meters.observe(cx.ledger.status().await?, &cx.subjects);
     Ok(())

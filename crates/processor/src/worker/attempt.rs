@@ -8,7 +8,7 @@ use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 
 use super::limits;
-use crate::actions::{Ended, Job};
+use crate::actions::{Ended, Job, share};
 use crate::context::Context;
 use crate::effect::{Effect, LARGE_BODY_BYTES};
 use crate::retry;
@@ -43,18 +43,21 @@ pub(super) async fn make(
     ended.fault.iter().for_each(|fault| span.fail(&fault.cause));
     drop(span);
     // What a worker learns after its lease has ended is old news.
-    if Instant::now() < lease_ends {
+    if Instant::now() < lease_ends && !ended.deferred {
         limits::report(cx, effect, &ended, attempt.status.is_some()).await;
     }
     if ended.recorded {
         return (attempt, None);
     }
-    let verdict = retry::verdict(
-        &effect.config.retry,
-        ended.outcome,
-        run.spent,
-        ended.retry_after,
-    );
+    let verdict = match ended.deferred {
+        true => Verdict::Defer,
+        false => retry::verdict(
+            &effect.config.retry,
+            ended.outcome,
+            run.spent,
+            ended.retry_after,
+        ),
+    };
     if let Some(fault) = &ended.fault {
         tracing::warn!(effect = &*effect.name, run = %run.run, attempt = run.attempt, cause = fault.cause, ?verdict, trace_id = attempt.trace_id, "an attempt failed");
     }
@@ -77,7 +80,7 @@ async fn perform(
     deadline: Instant,
 ) -> Result<Ended, Ended> {
     let event = run.event.as_ref().ok_or_else(body_gone)?;
-    let (content, _memory) = timeout_at(deadline, content(cx, effect, event))
+    let (content, _memory) = timeout_at(deadline, content(cx, effect, event, deadline))
         .await
         .map_err(|_| too_late())??;
     if run.placeholder {
@@ -116,20 +119,17 @@ async fn content<'a>(
     cx: &Context,
     effect: &'a Effect,
     event: &StoredEvent,
+    deadline: Instant,
 ) -> Result<(Content, Option<SemaphorePermit<'a>>), Ended> {
     if let Some(content) = &event.content {
         return Ok((content.clone(), None));
     }
     let size = event.size.ok_or_else(body_gone)?;
-    let memory = effect
-        .large_bodies
-        .acquire_many(size.min(LARGE_BODY_BYTES))
-        .await
-        .ok();
+    let memory = share(&effect.large_bodies, size.min(LARGE_BODY_BYTES), deadline).await?;
     let content = Box::pin(cx.ledger.content(event.id))
         .await
         .map_err(ledger_away)?;
-    Ok((content.ok_or_else(body_gone)?, memory))
+    Ok((content.ok_or_else(body_gone)?, Some(memory)))
 }
 
 /// A placeholder is never performed: its event goes through routing again, and so through the unique key.

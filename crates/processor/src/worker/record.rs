@@ -1,6 +1,7 @@
 //! Records attempts in batches, wakes what waited for them, and only then settles their messages.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use hookwell_ledger::{Attempt, Finished, Hash, Outcome, RunState, Verdict, Woken};
 use tokio::sync::mpsc;
@@ -73,6 +74,10 @@ pub(super) async fn run(
             match (verdict, finished.retries.get(&attempt.run)) {
                 (Some(Verdict::Retry(delay)), Some(woken)) => {
                     retries.push(wake(woken, delay));
+                    retried.push(ticket);
+                }
+                (Some(Verdict::Defer), Some(woken)) => {
+                    retries.push(wake(woken, Duration::ZERO));
                     retried.push(ticket);
                 }
                 (Some(Verdict::Failed | Verdict::DeadLetter), _) if held => ticket.reject(),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hookwell_config::{Action, Config, SqlDatabase, StateProbe};
+use hookwell_config::{Action, Config, Fetch, SqlDatabase, StateProbe};
 use hookwell_ledger::Address;
 use reqwest::Url;
 use toml::{Table, Value};
@@ -44,13 +44,8 @@ pub fn refuse_remote(config: &Config) -> Result<(), Error> {
             Action::Sql(sql) => database(&sql.database)?,
             Action::Handler(handler) => database(&handler.database)?,
         };
-        if !(local
-            && web(effect
-                .fetch
-                .as_ref()
-                .and_then(|fetch| fetch.url.as_deref())
-                .unwrap_or("/"))?)
-        {
+        let fetched = effect.fetch.as_ref().map_or(Ok(None), Fetch::url)?;
+        if !(local && web(fetched.as_deref().unwrap_or("/"))?) {
             return Err(refusal(&effect.place));
         }
     }

@@ -67,7 +67,7 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         known => format!("; {} already had a run", count(known)),
     };
     let sentence = format!("{verb} {} as done{rest}.", count(marked));
-    args.change.report(marked, sentence)
+    args.change.report(&json!({ "matched": marked }), sentence)
 }
 
 fn count(n: u64) -> String {
