@@ -2,7 +2,7 @@
 TEST_THREADS ?= 6
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: help run test test-browser test-deploy test-install test-servers licences advisories lint bench chaos fuzz build servers
+.PHONY: help run test test-browser test-deploy test-install test-servers licences advisories lint bench chaos sabotage fuzz build servers
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -39,6 +39,7 @@ advisories: ## Check dependencies against RustSec's database (needs cargo-deny)
 
 lint: ## Check formatting and run clippy
 	cargo fmt --all --check
+	git apply --check tests/chaos/sabotage/*.patch
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib --workspace
 
@@ -56,6 +57,9 @@ chaos: ## Break a cluster under load, and check the books (SEED, DURATION in sec
 	cargo build --workspace --bins --locked --profile $(PROFILE)
 	"$(TARGET)/$(PROFILE:dev=debug)/hookwell-stack" install
 	"$(TARGET)/$(PROFILE:dev=debug)/hookwell-chaos" --seed $(SEED) --seconds $(DURATION) --rate $(RATE) $(FAULTS:%=--faults %)
+
+sabotage: ## Show that the chaos run's checker fails when a mechanism is taken out
+	tests/chaos/sabotage.sh
 
 FUZZ ?= delivery config expression message values keys
 FUZZ_SECONDS ?= 60
