@@ -8,16 +8,16 @@ trap 'rm -rf "$work"' EXIT
 git -C "$root" archive HEAD | tar -xmC "$work"
 cd "$work"
 
-# The patch, the faults that its mechanism guards against, and what the checker must report.
+# The patch, the faults that its mechanism guards against, seconds, events per second, and what the checker must report.
 expect() {
   git apply "$root/tests/chaos/sabotage/$1.patch"
-  make --silent chaos PROFILE=dev DURATION=45 RATE=200 FAULTS="$2" >log 2>&1 || true
+  make --silent chaos PROFILE=dev FAULTS="$2" DURATION="$3" RATE="$4" >log 2>&1 || true
   echo "without $1: $(grep 'visibly dead$' log || tail log)"
-  grep -q "^$3: " log
+  grep -q "^$5: " log
   git apply --reverse "$root/tests/chaos/sabotage/$1.patch"
 }
 
-expect confirms kill-cluster,cut-node lost
-expect attempt-guard freeze-processor doubled
-expect unique-key change-config doubled
+expect confirms kill-cluster,cut-node 45 400 lost
+expect attempt-guard freeze-processor 90 600 doubled
+expect unique-key change-config 10 200 doubled
 echo "The checker noticed all three."

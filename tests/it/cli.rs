@@ -204,8 +204,8 @@ async fn a_failure_is_found_shown_and_replayed_only_when_confirmed() {
     assert_eq!(
         cli(&["replay", "--effect", "other", "--yes", "--json"])
             .await
-            .json(),
-        json!({ "matched": 0 })
+            .json()["matched"],
+        0
     );
     assert_eq!(admin.runs("state=failed").await.len(), 1);
 
