@@ -23,7 +23,7 @@ async fn proxy(listener: TcpListener, endpoints: Arc<Mutex<Vec<String>>>) {
 #[tokio::test]
 async fn a_rolling_restart_under_load_fails_no_request_and_loses_nothing() {
     let world = World::new(&format!(
-        "ingest.shutdown_delay = '3s'\n{}{RECORD_PAYMENTS}",
+        "ingest.shutdown_delay = '6s'\n{}{RECORD_PAYMENTS}",
         World::FORWARD_ALL
     ))
     .await;
@@ -67,6 +67,9 @@ async fn a_rolling_restart_under_load_fails_no_request_and_loses_nothing() {
                 !ingest.is_ready().await
             })
             .await;
+            // A proxy learns of it late, and opens new connections meanwhile.
+            let late = Webhook::paid(&format!("evt_{}", sent.replace(sent.get() + 1)));
+            assert_eq!(Reply::to(late.request(&ingest.url)).await.status, 200);
             endpoints
                 .lock()
                 .unwrap()
