@@ -225,3 +225,24 @@ async fn a_processor_started_before_postgres_waits_for_it() {
     processor.wait_ready().await;
     processor.admin.event_in("evt_1", "processed").await;
 }
+
+#[tokio::test]
+async fn a_node_that_takes_connections_but_cannot_be_used_is_passed_over() {
+    let (mut world, other) = (
+        World::new("").await,
+        World::builder("").private_rabbitmq().build().await,
+    );
+    let mut unusable = world.broker.clone();
+    unusable.url = other.broker.url.clone();
+    unusable.squat("events").await;
+    world.configure(&format!(
+        "broker.url = ['{}', '{}']\n{}",
+        unusable.url,
+        world.broker.url,
+        World::FORWARD_ALL
+    ));
+
+    let (ingest, processor) = world.services().await;
+    ingest.accept(&Webhook::paid("evt_1")).await;
+    processor.admin.event_in("evt_1", "processed").await;
+}

@@ -30,6 +30,14 @@ impl Broker {
         self.with(purge).await.expect("a purge")
     }
 
+    /// Takes the name for a queue of another type, so that Hookwell cannot declare its own.
+    pub async fn squat(&self, queue: &str) {
+        let (name, options) = (self.name(queue).into(), QueueDeclareOptions::durable());
+        let declare =
+            async |channel: &Channel| channel.queue_declare(name, options, <_>::default()).await;
+        self.with(declare).await.expect("a classic queue");
+    }
+
     pub async fn delete(&self, queue: &str) {
         let name = self.name(queue).into();
         let delete = async |channel: &Channel| channel.queue_delete(name, <_>::default()).await;

@@ -63,6 +63,12 @@ impl Endpoint {
         outcome
     }
 
+    /// Has the next connection start from another node. One that is cut off from the rest may still take connections.
+    pub fn skip(&self) {
+        let next = (self.current.load(Ordering::Relaxed) + 1) % self.nodes.len();
+        self.current.store(next, Ordering::Relaxed);
+    }
+
     async fn connect_to(&self, node: &AMQPUri, name: &str) -> Result<Connection, LinkError> {
         let properties = ConnectionProperties::default().with_connection_name(name.into());
         let tls = OwnedTLSConfig {

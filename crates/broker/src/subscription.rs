@@ -134,7 +134,12 @@ impl Feeder {
         let mut status = self.shared.status.subscribe();
         let declared = status.wait_for(|status| *status != Err(PublishError::Away));
         declared.await.map(drop).map_err(|_| LinkError::Closed)?;
-        timeout(SETUP_TIMEOUT, self.open()).await?
+        let opened = timeout(SETUP_TIMEOUT, self.open()).await;
+        if opened.is_err() {
+            // Its node does not answer, so the next try follows the publisher to one that does.
+            self.shared.consuming.lock().await.take();
+        }
+        opened?
     }
 
     async fn open(&self) -> Result<(Channel, Consumer), LinkError> {

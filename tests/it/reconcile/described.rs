@@ -115,3 +115,10 @@ async fn paging_by_time() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn an_override_that_only_a_webhook_can_meet_loses_no_listed_event() {
+    let source = source("{ by = 'link_header' }, type = 'payload.type'");
+    let source = format!("{source}\nevent.object_id = 'headers.accept'");
+    recovers(&source, |_, items| json!({ "items": items })).await;
+}

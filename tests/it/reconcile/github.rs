@@ -147,3 +147,33 @@ async fn a_next_link_to_another_origin_is_not_followed() {
         "/orgs/acme/hooks/7/deliveries"
     );
 }
+
+#[tokio::test]
+async fn a_delivery_that_cannot_be_read_fails_the_pass_but_hides_no_older_one() {
+    let scene = scene("token = '$TOKEN', repo = 'acme/shop', hook_id = 7").await;
+    log(&scene, "older", "push", json!({}), 2 * HOUR);
+    log(&scene, "broken", "push", json!({}), HOUR);
+    let mut once = vec![Reply::error(404, "")];
+    scene.api.meddle(move |call, reply| {
+        once.pop_if(|_| call.path.contains("/deliveries/"))
+            .unwrap_or(reply)
+    });
+
+    assert_eq!(outcome(&scene.pass("github").await), ("failed", 2, 1));
+    assert_eq!(scene.performed(1).await, ["older"]);
+
+    // A pass over less than what is unread leaves the incident open.
+    let open = "incidents where kind = 'failed_pass' and closed_at is null";
+    let since = Timestamp::from_second(unix_now() - HOUR / 2).unwrap();
+    let narrow = scene
+        .processor
+        .admin
+        .pass(json!({ "source": "github", "since": since }))
+        .await;
+    assert_eq!(
+        (outcome(&narrow).0, scene.world.ledger(open).await),
+        ("clean", 1)
+    );
+    assert_eq!(outcome(&scene.pass("github").await), ("clean", 2, 1));
+    assert_eq!(scene.world.ledger(open).await, 0);
+}

@@ -228,3 +228,30 @@ async fn a_schedule_runs_once_across_replicas_and_restarts() {
     scene.pass("stripe").await;
     assert_eq!(scene.world.ledger("passes where scheduled").await, 2);
 }
+
+#[tokio::test]
+async fn an_event_that_an_override_cannot_read_hides_no_older_one() {
+    let scene = Scene::new(&format!(
+        "{}[sources.stripe]
+        types = 'invoice.paid'
+        event.object_id = 'object.id'
+        api = {{ token = '$TOKEN', $API }}
+        reconcile = true",
+        hookwell_tests::World::FORWARD_ALL
+    ))
+    .await;
+    scene.list_events(1);
+    let mut odd = event("evt_odd", "invoice.paid", HOUR / 2);
+    odd["data"]["object"] = json!({});
+    scene.api.state().stripe.add_event(None, odd);
+
+    assert_eq!(outcome(&scene.pass("stripe").await), ("clean", 2, 2));
+    assert_eq!(scene.performed(2).await, ["evt_0"]);
+    assert_eq!(
+        scene
+            .world
+            .ledger("incidents where kind = 'unreadable_events'")
+            .await,
+        1
+    );
+}

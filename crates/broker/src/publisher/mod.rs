@@ -55,6 +55,7 @@ pub(crate) async fn supervise(shared: Arc<Shared>, mut jobs: UnboundedReceiver<J
                     warn!(broker = %shared.endpoint, %error, "cannot use the broker; retrying");
                     reported = Some(error);
                 }
+                shared.endpoint.skip();
             }
         }
         shared.stop.run_until_cancelled(backoff.wait()).await;

@@ -61,13 +61,15 @@ const PASS_START_QUEUED: &str = "
         order by state = 'running' desc, id limit 1)
     returning id, dry_run, since, started_at";
 
-/// The schedule is the last scheduled pass's start, so it survives restarts. A failure is tried again within a minute.
+/// The schedule is the last scheduled pass's start, so it survives restarts. A failure is tried again sooner,
+/// but a long one not so soon that it uses up the provider's rate limit.
 const PASS_START_DUE: &str = "
     insert into hookwell.passes (kind, subject, state, scheduled, started_at, heartbeat_at)
     select $1, $2, 'running', true, now(), now()
     where not exists (select from hookwell.passes where kind = $1 and subject = $2 and finished_at is null)
       and coalesce((
-        select started_at + make_interval(secs => case state when 'failed' then least($3::float8, 60) else $3 end) <= now()
+        select least(started_at + make_interval(secs => $3),
+            case when state = 'failed' then finished_at + greatest(interval '1 minute', 4 * (finished_at - started_at)) end) <= now()
         from hookwell.passes where kind = $1 and subject = $2 and scheduled order by id desc limit 1), true)
     returning id, dry_run, since, started_at";
 
@@ -204,6 +206,10 @@ impl Ledger {
         match ending {
             _ if pass.dry_run || !ended => {}
             Ending::Failed(_) => db.failure_report(subject).await?,
+            // A pass over part of the span says nothing of the rest.
+            Ending::Complete {
+                watermark: None, ..
+            } if matches!(subject, Subject::Source(_)) => {}
             Ending::Complete { watermark, .. } => {
                 if let Some(watermark) = watermark {
                     db.execute(WATERMARK_ADVANCE, &[&subject.name(), watermark])

@@ -57,14 +57,17 @@ const RUN_RESTORE: &str = concat!(
     " and r.state in ('received', 'waiting') and q.state <> 'retry_scheduled'"
 );
 
-/// A run that waits for a prerequisite counts as tried, since that may take a day. One that waits for its turn does not.
+/// A run that waits for a prerequisite counts as tried, since that may take a day. One that waits for its turn, or was
+/// deferred, does not.
 const REPLAY_COUNT_TRIED: &str = concat!(
     "with tried as (
         delete from hookwell.replay_runs q where replay = $1 and started and not exists (
-            select from hookwell.runs r where r.id = q.run and (r.state = 'processing' or (",
+            select from hookwell.runs r where r.id = q.run and (r.state = 'processing'
+                or (r.state = 'retry_scheduled' and r.attempt_count = r.budget_from) or (",
     unchanged!(),
     " and (r.state in ('received', 'retry_scheduled') or (r.state = 'waiting' and r.after_effect is null)))) offset 0)
-        returning coalesce((select state <= 'superseded' from hookwell.runs where id = q.run), true) as done
+        returning coalesce((select r.state = 'superseded' or (r.state = 'processed' and r.attempt_count > q.attempt_count)
+            from hookwell.runs r where r.id = q.run), true) as done
     )
     update hookwell.replays set tried = tried + (select count(*) from tried),
         succeeded = succeeded + (select count(*) from tried where done)

@@ -41,7 +41,8 @@ pub(super) async fn read(recovery: &mut Recovery<'_>, log: &EventList) -> Result
             let pushed = source
                 .identify(&Request::post(&found.headers, &found.body))
                 .ok()
-                .and_then(|mut events| events.pop());
+                .and_then(|mut events| events.pop())
+                .filter(|event| event.unreadable.is_none());
             let text =
                 |field: &Option<Field>| Some(safe_text(field.as_ref()?.text(&value)?.as_bytes()));
             let kind = text(&log.r#type).or_else(|| Some(pushed.as_ref()?.r#type.clone()));

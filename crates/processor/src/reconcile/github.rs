@@ -10,8 +10,11 @@ use super::PassError;
 use super::events::Recovery;
 use super::pages::{Item, Pages};
 use super::work::Found;
+use crate::provider_api::ApiError;
 
 pub(super) const KEEPS: Duration = Duration::from_secs(3 * 24 * 3600);
+/// With more deliveries failing than this, it is the API that fails.
+const MAX_FAILURES: usize = 10;
 
 /// One attempt to deliver an event. Redeliveries share the `guid`.
 struct Summary {
@@ -25,7 +28,7 @@ pub(super) async fn read(recovery: &mut Recovery<'_>, hook: &str) -> Result<(), 
     // Unfiltered: a delivery that GitHub calls a success may still have been lost.
     let list = List::usual(Provider::GITHUB, &format!("{hook}/deliveries?per_page=100"));
     let mut pages = Pages::new(work, &list, work.url(&list.path)?);
-    let mut past_the_span = false;
+    let (mut past_the_span, mut failures) = (false, Vec::new());
     while !past_the_span && let Some(page) = pages.next().await? {
         let mut wanted = Vec::new();
         for Item { id, value } in page {
@@ -46,26 +49,31 @@ pub(super) async fn read(recovery: &mut Recovery<'_>, hook: &str) -> Result<(), 
             }
         }
         for summary in recovery.lacking(wanted, |summary| &summary.guid).await? {
-            let number: u64 = summary
-                .id
-                .parse()
-                .map_err(|_| PassError::lacks("whole number in an item", "id"))?;
-            let detail = work
-                .get(
-                    &work.url(&format!("{hook}/deliveries/{number}"))?,
-                    &Headers::new(),
-                )
-                .await?;
-            let found = match parse_json(&detail.body) {
-                Err(Unreadable::TooDeep) => Err(Unreadable::TooDeep),
-                detail => delivery(recovery, &summary, &detail?),
-            };
-            recovery
-                .hand_over(found.unwrap_or_else(|cause| unreadable(&summary, cause)))
-                .await?;
+            // One delivery that cannot be read must not keep the older ones from being recovered before they expire.
+            match recover(recovery, hook, &summary).await {
+                Err(error @ PassError::Api(ApiError::Limited(_))) => return Err(error),
+                Err(error) if failures.len() >= MAX_FAILURES => return Err(error),
+                recovered => failures.extend(recovered.err()),
+            }
         }
     }
-    Ok(())
+    failures.into_iter().next().map_or(Ok(()), Err)
+}
+
+async fn recover(recovery: &Recovery<'_>, hook: &str, summary: &Summary) -> Result<(), PassError> {
+    let number: u64 = summary
+        .id
+        .parse()
+        .map_err(|_| PassError::lacks("whole number in an item", "id"))?;
+    let url = recovery.work.url(&format!("{hook}/deliveries/{number}"))?;
+    let detail = recovery.work.get(&url, &Headers::new()).await?;
+    let found = match parse_json(&detail.body) {
+        Err(Unreadable::TooDeep) => Err(Unreadable::TooDeep),
+        detail => delivery(recovery, summary, &detail?),
+    };
+    recovery
+        .hand_over(found.unwrap_or_else(|cause| unreadable(summary, cause)))
+        .await
 }
 
 fn delivery(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hookwell_config::{Accounts, Field, List, Next};
+use hookwell_config::{Accounts, Field, List, Next, TimeFormat};
 use hookwell_providers::{Headers, Provider, Request};
 use reqwest::Url;
 
@@ -100,12 +100,18 @@ async fn read_list(
                 .identify(&Request::post(&found.headers, &found.body))?
                 .pop()
                 .unwrap_or_default();
-            let time = found
-                .event
-                .time
-                .ok_or_else(|| PassError::lacks("time in an item", "created"))?;
+            // From the item, since an `event` override may have failed. That event is stored as unreadable.
+            let created = &value["created"];
+            let time = TimeFormat::Seconds
+                .parse(created)
+                .or_else(|| TimeFormat::Rfc3339.parse(created));
+            let time = time.ok_or_else(|| PassError::lacks("time in an item", "created"))?;
+            let kind = match found.event.unreadable {
+                Some(_) => value["type"].as_str().unwrap_or_default(),
+                None => &found.event.r#type,
+            };
             recovery.reached(time);
-            if recovery.wants(time, &found.event.r#type) {
+            if recovery.wants(time, kind) {
                 wanted.push(found);
             }
         }
