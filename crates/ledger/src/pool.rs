@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use deadpool_postgres::{Manager, Object, Runtime};
+use deadpool_postgres::{Manager, Object, QueueMode, Runtime};
 use tokio_postgres::config::TargetSessionAttrs;
 
 use crate::{Address, Error};
@@ -32,6 +32,8 @@ impl Pool {
         }
         deadpool_postgres::Pool::builder(Manager::new(config, tls))
             .max_size(size)
+            // Keeps the work on few connections, whose plans are made and whose buffers are grown.
+            .queue_mode(QueueMode::Lifo)
             .runtime(Runtime::Tokio1)
             .create_timeout(Some(CONNECT_TIMEOUT))
             .wait_timeout(Some(WAIT_TIMEOUT))

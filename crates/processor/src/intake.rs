@@ -19,7 +19,7 @@ pub(crate) const PREFETCH: u16 = 64;
 /// A transaction takes whole messages until it holds this many events or bytes of body. Every pooled connection keeps
 /// buffers of several times the largest statement that it has sent.
 const BATCH_EVENTS: usize = 1000;
-const BATCH_BYTES: usize = 512 * 1024;
+const BATCH_BYTES: usize = 1024 * 1024;
 
 /// Messages, each with the number of `events` that came from it.
 #[derive(Default)]
