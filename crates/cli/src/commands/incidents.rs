@@ -1,5 +1,6 @@
 //! `hookwell incidents` and `hookwell resolve`.
 
+use hookwell_ledger::browse::COUNT_LIMIT;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -108,7 +109,7 @@ pub async fn resolve(project: &Project, args: ResolveArgs) -> Result<(), Error> 
             admin::decode(&admin::call(api.get(&format!("incidents/{id}"))).await?)?;
         let what = match incident.unperformed {
             0 => "whatever is unperformed".to_owned(),
-            10_000 => "10000 runs or more".to_owned(),
+            runs if runs == COUNT_LIMIT as u64 => format!("{runs} runs or more"),
             runs => change::runs(runs),
         };
         change::confirm(&format!(

@@ -1,5 +1,6 @@
 //! `hookwell status`: backlogs, breakers and incidents at a glance.
 
+use hookwell_ledger::browse::COUNT_LIMIT;
 use jiff::SignedDuration;
 use serde::Deserialize;
 
@@ -98,5 +99,8 @@ fn age(seconds: f64) -> String {
 
 /// The ledger stops counting here.
 fn capped(count: u64) -> String {
-    format!("{count}{}", if count >= 10_000 { "+" } else { "" })
+    format!(
+        "{count}{}",
+        if count >= COUNT_LIMIT as u64 { "+" } else { "" }
+    )
 }

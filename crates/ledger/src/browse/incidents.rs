@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 
-use super::{Conditions, Openness, Page, Window};
+use super::{COUNT_LIMIT, Conditions, Openness, Page, Window};
 use crate::connection::Connection;
 use crate::{Error, IncidentId, Ledger};
 
@@ -54,17 +54,19 @@ pub struct IncidentView {
     pub alert_error: Option<String>,
 }
 
-const SELECT: &str = "
+fn select() -> String {
+    format!("
     select i.*, f.name, coalesce(f.impact, 'normal') as impact,
         case when resolved_at is not null then 'resolved' when closed_at is not null then 'recovered' else 'open' end as state,
         (select count(*) from hookwell.runs where incident = i.id) as runs,
         case when closed_at is not null then 0
             when kind in ('overdue', 'breaker_open', 'unconfigured_effect') then (select count(*) from (
                 select from hookwell.runs where effect = f.id and due_at is not null
-                    and queued_at <= now() - case kind when 'overdue' then f.alert_after else interval '0' end limit 10000) late)
+                    and queued_at <= now() - case kind when 'overdue' then f.alert_after else interval '0' end limit {COUNT_LIMIT}) late)
             else (select count(*) from hookwell.runs where incident = i.id and state > 'discarded') end as unperformed,
         (select min(channel || ': ' || last_error) from hookwell.alerts where incident = i.id and sent_at is null) as alert_error
-    from hookwell.incidents i left join hookwell.effects f on f.id = i.effect";
+    from hookwell.incidents i left join hookwell.effects f on f.id = i.effect")
+}
 
 fn incident_view(row: &Row) -> IncidentView {
     let effect: Option<String> = row.get("name");
@@ -101,7 +103,7 @@ impl Ledger {
         conditions
             .page(
                 &self.connect().await?,
-                SELECT,
+                &select(),
                 "i.id < ?",
                 window,
                 incident_view,
@@ -113,7 +115,7 @@ impl Ledger {
         let mut conditions = Conditions::default();
         conditions.bind("i.id = ?", Some(id.0));
         Ok(conditions
-            .search(&self.connect().await?, SELECT, "")
+            .search(&self.connect().await?, &select(), "")
             .await?
             .first()
             .map(incident_view))
