@@ -76,6 +76,15 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// How long until the next attempt, if there is one.
+    pub fn delay(self) -> Option<Duration> {
+        match self {
+            Self::Retry(delay) => Some(delay),
+            Self::Defer => Some(Duration::ZERO),
+            Self::Processed | Self::Failed | Self::DeadLetter => None,
+        }
+    }
+
     /// None if the run goes on.
     pub fn final_state(self) -> Option<RunState> {
         match self {
@@ -149,9 +158,8 @@ pub(crate) fn columns<'a>(
         })),
         Box::new(column(results, |(a, _)| a.release.as_deref().map(storable))),
         Box::new(column(results, |(a, _)| a.trace_id.as_deref())),
-        Box::new(column(results, |(_, verdict)| match verdict {
-            Verdict::Retry(delay) => Some(delay.as_secs_f64()),
-            _ => None,
+        Box::new(column(results, |(_, verdict)| {
+            verdict.delay().map(|delay| delay.as_secs_f64())
         })),
     ]
 }

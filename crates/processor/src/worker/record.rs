@@ -1,7 +1,6 @@
 //! Records attempts in batches, wakes what waited for them, and only then settles their messages.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use hookwell_ledger::{Attempt, Finished, Hash, Outcome, RunState, Verdict, Woken};
 use tokio::sync::mpsc;
@@ -72,12 +71,8 @@ pub(super) async fn run(
             };
             state.inspect(|state| cx.meters.ended(&effect, *state, received_at));
             match (verdict, finished.retries.get(&attempt.run)) {
-                (Some(Verdict::Retry(delay)), Some(woken)) => {
+                (Some(verdict), Some(woken)) if let Some(delay) = verdict.delay() => {
                     retries.push(wake(woken, delay));
-                    retried.push(ticket);
-                }
-                (Some(Verdict::Defer), Some(woken)) => {
-                    retries.push(wake(woken, Duration::ZERO));
                     retried.push(ticket);
                 }
                 (Some(Verdict::Failed | Verdict::DeadLetter), _) if held => ticket.reject(),
