@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::node::Node;
-use crate::services::postgres_url;
 use crate::{
     After, Breaker, Error, Expression, Fetch, Http, Impact, LatestOnly, Patterns, Place, Rate,
-    Secret, Source,
+    Source, Sql, SqlDatabase,
 };
 
 #[derive(Clone, Debug)]
@@ -59,21 +58,6 @@ pub struct Retry {
     pub max: Duration,
     /// At least 1.
     pub factor: f64,
-}
-
-#[derive(Clone, Debug)]
-pub struct Sql {
-    pub database: SqlDatabase,
-    pub statement: String,
-    /// For `$1`, `$2` and so on.
-    pub params: Vec<Expression>,
-}
-
-#[derive(Clone, Debug)]
-pub enum SqlDatabase {
-    /// Hookwell's own.
-    Ledger,
-    Url(Secret),
 }
 
 impl Effect {
@@ -233,17 +217,6 @@ impl Retry {
     }
 }
 
-impl Sql {
-    fn read(node: &Node<'_>) -> Result<Self, Error> {
-        let [database, statement, params] = node.fields(["database", "statement", "params"])?;
-        Ok(Self {
-            database: SqlDatabase::read(&database)?,
-            statement: statement.text()?.to_owned(),
-            params: params.list(Expression::read)?,
-        })
-    }
-}
-
 impl Handler {
     fn read(node: &Node<'_>) -> Result<Self, Error> {
         if node.as_str().is_some() {
@@ -257,26 +230,6 @@ impl Handler {
             name: name.text()?.to_owned(),
             database: database.or(SqlDatabase::Ledger, SqlDatabase::read)?,
         })
-    }
-}
-
-impl SqlDatabase {
-    /// None for the ledger's.
-    pub fn url(&self) -> Option<&Secret> {
-        match self {
-            Self::Ledger => None,
-            Self::Url(url) => Some(url),
-        }
-    }
-
-    pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
-        match node.as_str() {
-            Some("ledger") => Ok(Self::Ledger),
-            None if !node.is_set() => Err(node.expected(r#""ledger" or a URL"#)),
-            _ => Ok(Self::Url(Secret::read(node)?.check(|url| {
-                postgres_url(url).map_err(|cause| format!(r#"{cause}, or "ledger""#))
-            })?)),
-        }
     }
 }
 

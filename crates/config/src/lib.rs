@@ -24,6 +24,7 @@ mod schema;
 mod secret;
 mod services;
 mod source;
+mod sql_action;
 mod stamps;
 mod units;
 mod warnings;
@@ -33,7 +34,7 @@ pub use api::{Accounts, Api, Credential};
 pub use check::Check;
 pub use config::Config;
 pub use drill::{Drill, StateProbe};
-pub use effect::{Action, Effect, Handler, Retry, Sql, SqlDatabase};
+pub use effect::{Action, Effect, Handler, Retry};
 pub use error::{Error, Place};
 pub use expression::{
     EvalError, EventFields, Expression, Scope, SyntaxError, Template, UrlTemplate,
@@ -49,6 +50,7 @@ pub use schema::SCHEMA;
 pub use secret::Secret;
 pub use services::{Admin, Broker, Database, Ingest, Listen, Processor, Tls};
 pub use source::{Source, SourceSecret};
+pub use sql_action::*;
 pub use stamps::Stamps;
 pub use warnings::Warning;
 

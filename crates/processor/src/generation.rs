@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use hookwell_admin::{Backend, Tokens};
 use hookwell_broker::{Broker, Queue, Settings, Topology};
-use hookwell_config::{Config, SqlDatabase};
-use hookwell_ledger::{EffectName, Ledger, Pool, Registered};
+use hookwell_config::Config;
+use hookwell_ledger::{EffectName, Ledger, Registered};
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
@@ -38,7 +38,7 @@ pub(crate) struct Generation {
 
 impl Checked {
     pub fn new(config: &Config, handlers: &Handlers) -> Result<Self, Error> {
-        let ledger = ledger(config)?;
+        let ledger = crate::databases::ledger(config)?;
         let apis = crate::fetch::apis(config)?;
         let action = |effect| Action::new(effect, config, &ledger, handlers, &apis);
         let admin = &config.admin;
@@ -152,22 +152,6 @@ impl Generation {
         };
         Ok((readiness, ended))
     }
-}
-
-pub(crate) fn ledger(config: &Config) -> Result<Ledger, Error> {
-    let database = &config.database;
-    Ok(Ledger::new(
-        pool(config, &SqlDatabase::Ledger, database.pool_size)?,
-        &database.schema,
-    ))
-}
-
-pub(crate) fn pool(config: &Config, database: &SqlDatabase, size: usize) -> Result<Pool, Error> {
-    let (url, ca_file) = match database {
-        SqlDatabase::Ledger => (&config.database.url, config.database.ca_file.as_deref()),
-        SqlDatabase::Url(url) => (url, None),
-    };
-    Ok(Pool::new(&url.resolve()?, ca_file, size)?)
 }
 
 /// Migrates and registers, waiting for a ledger that is away. The result is in the order of the config's effects.

@@ -11,6 +11,7 @@ mod actions;
 mod client;
 mod context;
 mod credential;
+mod databases;
 mod dead;
 mod effect;
 mod error;

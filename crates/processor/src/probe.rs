@@ -4,7 +4,7 @@ use hookwell_broker::{Settings, Topology};
 use hookwell_config::{Action, Config, SqlDatabase};
 
 use crate::Error;
-use crate::generation::pool;
+use crate::databases::pool;
 
 /// What was tried, and what is wrong with it.
 pub async fn probe(config: &Config) -> Vec<(String, Option<String>)> {

@@ -16,7 +16,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::Error;
 use crate::actions::Handlers;
-use crate::generation::{self, Checked, Generation};
+use crate::generation::{Checked, Generation};
 use crate::meters::Meters;
 use crate::readiness::Readiness;
 
@@ -27,7 +27,7 @@ const RELOAD_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Brings the ledger's schema up to date, and returns the versions applied.
 pub async fn migrate(config: &Config) -> Result<Vec<i32>, Error> {
-    Ok(generation::ledger(config)?.migrate().await?)
+    Ok(crate::databases::ledger(config)?.migrate().await?)
 }
 
 /// Runs until `shutdown`, then finishes the attempts in flight. Needs tokio's multi-thread runtime.

@@ -74,7 +74,7 @@ impl Action {
         // Each effect has its own pool, so that a slow statement starves neither the ledger nor another effect.
         let connections = limit(effect).unwrap_or(CONNECTIONS);
         let target = |database: &SqlDatabase| {
-            let pool = crate::generation::pool(config, database, connections)?;
+            let pool = crate::databases::pool(config, database, connections)?;
             Ok::<_, Error>(match database {
                 SqlDatabase::Ledger => Target::beside(ledger, pool),
                 SqlDatabase::Url(_) => Target::elsewhere(pool),

@@ -65,7 +65,7 @@ pub(crate) fn plans(config: &Config, apis: &Apis) -> Result<Vec<Plan>, Error> {
             );
         }
         for check in config.checks.values().filter(|check| check.source == *name) {
-            let pool = crate::generation::pool(config, &check.database, 2)?;
+            let pool = crate::databases::pool(config, &check.database, 2)?;
             let job = Job::State(Box::new(check.clone()), Local::new(pool, &check.local));
             add(Subject::Check(check.name.clone()), check.every, job);
         }
