@@ -5,8 +5,12 @@ use std::{
 
 use serde_json::Value;
 
-/// One of the workspace's binaries, from the same build as the running executable.
+/// One of the workspace's binaries, from the same build as the running executable, unless `HOOKWELL_TEST_BINARIES`
+/// names the directory of another build.
 pub fn binary(name: &str) -> PathBuf {
+    if let Some(directory) = std::env::var_os("HOOKWELL_TEST_BINARIES") {
+        return Path::new(&directory).join(name);
+    }
     let me = std::env::current_exe().expect("the path of this executable");
     let mut candidates = me
         .ancestors()

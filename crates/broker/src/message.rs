@@ -37,6 +37,7 @@ pub struct Message {
     bytes: Bytes,
     kind: Option<Kind>,
     redelivered: bool,
+    returns: i64,
     settlement: Settlement,
     settle: UnboundedSender<Settlement>,
 }
@@ -48,6 +49,9 @@ impl Message {
     ) -> Self {
         Self {
             kind: consumed.properties.kind().as_ref().and_then(Kind::named),
+            returns: (consumed.properties.headers().as_ref())
+                .and_then(|headers| headers.inner().get("x-delivery-count")?.as_long_long_int())
+                .unwrap_or_default(),
             bytes: consumed.data.into(),
             redelivered: consumed.redelivered,
             settlement: Settlement {
@@ -69,6 +73,11 @@ impl Message {
 
     pub fn redelivered(&self) -> bool {
         self.redelivered
+    }
+
+    /// How often consumers have taken it and not settled it.
+    pub fn returns(&self) -> i64 {
+        self.returns
     }
 
     /// Decodes the bytes as deliveries, whatever the kind. Bodies are not copied.

@@ -69,6 +69,10 @@ const REDELIVERY_INSERT: &str = "
     order by 1, 2
     on conflict do nothing";
 
+/// The first copy may be committed here and not yet on the synchronous standby, and a transaction that writes nothing
+/// does not wait for that standby. Locking a row is a write.
+const ORIGINALS_LOCK: &str = "select from hookwell.events where key = any($1) for key share";
+
 /// The message is sent again under its old number: if the first copy did arrive, one of the two finds nothing to claim.
 const RUNS_UNWOKEN: &str = "
     select r.id, r.effect, r.wake, clock_timestamp()
@@ -174,6 +178,13 @@ impl Connection {
         &self,
         duplicates: &[(&Hash, &NewEvent)],
     ) -> Result<Vec<Woken>, Error> {
+        if !duplicates.is_empty() {
+            self.execute(
+                ORIGINALS_LOCK,
+                &[&column(duplicates, |(key, _)| key.bytes())],
+            )
+            .await?;
+        }
         let delivered: Vec<_> = duplicates
             .iter()
             .filter(|(_, event)| !event.facts.reconciled)

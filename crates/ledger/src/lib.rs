@@ -10,6 +10,7 @@ mod error;
 mod events;
 mod gate;
 mod group;
+mod identity;
 mod ids;
 mod incidents;
 mod intake;
@@ -23,6 +24,7 @@ mod quarantine;
 pub mod reconcile;
 mod reroute;
 mod runs;
+mod sessions;
 mod target;
 mod text;
 mod tls;
@@ -30,7 +32,7 @@ mod version;
 
 pub use connection::Ledger;
 pub use effects::{EffectName, Registered};
-pub use erase::{Erase, Erased};
+pub use erase::*;
 pub use error::Error;
 pub use events::{Content, EventFacts, StoredEvent};
 pub use gate::{Closed, Limits};
@@ -39,7 +41,7 @@ pub use ids::{
     EffectId, EventId, FindingId, IncidentId, InvalidId, MessageId, PassId, ReplayId, RunId,
 };
 pub use incidents::{Alert, Resolution, Resolved, Route};
-pub use intake::{NewEvent, Stored};
+pub use intake::*;
 pub use journal::AuditEntry;
 pub use keys::{Hash, RunKey};
 pub use param::Param;

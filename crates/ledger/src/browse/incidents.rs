@@ -26,14 +26,16 @@ impl IncidentKind {
     pub const BREAKER: &str = "breaker_open";
     pub const UNCONFIGURED: &str = "unconfigured_effect";
     pub const QUARANTINE: &str = "quarantine";
+    pub const LOST: &str = "lost_deliveries";
+    pub const BLOCKED: &str = "blocked_effect";
     pub const UNREADABLE: &str = "unreadable_events";
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct IncidentView {
     pub id: IncidentId,
-    /// `failed_runs`, `overdue`, `breaker_open`, `unconfigured_effect`, `quarantine`, `unreadable_events`, `failed_pass`,
-    /// `failed_check`, `log_gap` or `findings`.
+    /// `failed_runs`, `overdue`, `breaker_open`, `unconfigured_effect`, `quarantine`, `unreadable_events`, `lost_deliveries`,
+    /// `blocked_effect`, `failed_pass`, `failed_check`, `log_gap` or `findings`.
     pub kind: String,
     /// `open`; `recovered` by itself; or `resolved` by a person.
     pub state: String,

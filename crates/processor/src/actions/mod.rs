@@ -4,6 +4,7 @@ mod grouping;
 mod handler;
 mod http;
 mod http_request;
+mod params;
 mod sql;
 mod transaction;
 

@@ -9,7 +9,6 @@ use tokio::sync::Semaphore;
 use super::grouping::Grouping;
 use super::transaction::{self, Writes};
 use super::{Ended, Job};
-use crate::route::in_setting;
 
 pub(super) struct Sql {
     target: Arc<Target>,
@@ -33,14 +32,7 @@ impl Sql {
     }
 
     pub async fn perform(&self, job: &Job<'_>, attempt: &Attempt) -> Result<Ended, Ended> {
-        let params = self
-            .params
-            .iter()
-            .map(|param| param.eval_json(&job.scope).map(Param));
-        let params = params
-            .collect::<Result<_, _>>()
-            .map_err(in_setting("sql.params"))
-            .map_err(Ended::gave_up)?;
+        let params = job.params(&self.params)?;
         let params = match self
             .grouping
             .join(Member::new(job.run, attempt, params), job.deadline)

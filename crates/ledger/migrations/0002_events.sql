@@ -1,0 +1,1 @@
+-- What tells events apart, erasures that wait, and console sessions.

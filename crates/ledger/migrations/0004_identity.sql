@@ -1,0 +1,1 @@
+-- What tells this ledger from another.

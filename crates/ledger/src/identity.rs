@@ -1,0 +1,1 @@
+//! Tells this ledger from any other.
