@@ -2,7 +2,7 @@
 TEST_THREADS ?= 6
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: help run test test-browser test-deploy test-install test-servers licences advisories lint bench chaos sabotage fuzz build servers
+.PHONY: help run test test-browser test-deploy test-install test-servers licences advisories lint bench chaos sabotage fuzz build servers pooler
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -10,7 +10,7 @@ help: ## List these targets
 run: servers ## Start Hookwell with the example shop, and send it some events
 	sh examples/shop/run.sh
 
-test: servers ## Run every test, on a real RabbitMQ and Postgres
+test: servers pooler ## Run every test, on a real RabbitMQ, Postgres and PgBouncer
 	cargo test --workspace --locked --no-fail-fast -- --test-threads=$(TEST_THREADS)
 
 test-browser: servers ## Test the console in headless Chromium (needs chromedriver)
@@ -27,9 +27,9 @@ test-deploy: servers ## Test deploy/, k8s/ and proto/ (needs the programs that `
 test-install: servers ## Install from a git URL and from packaged crates, and try both
 	tests/install.sh
 
-test-servers: servers ## Run the tests that lean on RabbitMQ's and Postgres's behaviour, for trying other versions
+test-servers: servers pooler ## Run the tests that lean on RabbitMQ's and Postgres's behaviour, for trying other versions
 	cargo test --workspace --locked --test it -- --test-threads=$(TEST_THREADS) \
-		admin:: crashes:: duplicates:: order:: outages:: replays:: retention:: retries:: sql_effects:: state:: statuses::
+		admin:: crashes:: duplicates:: order:: outages:: postgres:: replays:: retention:: retries:: sql_effects:: state:: statuses::
 
 licences: ## Check dependencies' licences and origins (needs cargo-deny)
 	cargo deny --locked check licenses bans sources
@@ -56,6 +56,7 @@ PROFILE ?= release
 chaos: ## Break a cluster under load, and check the books (SEED, DURATION in seconds, RATE, FAULTS)
 	cargo build --workspace --bins --locked --profile $(PROFILE)
 	"$(TARGET)/$(PROFILE:dev=debug)/hookwell-stack" install
+	"$(TARGET)/$(PROFILE:dev=debug)/hookwell-stack" pooler
 	"$(TARGET)/$(PROFILE:dev=debug)/hookwell-chaos" --seed $(SEED) --seconds $(DURATION) --rate $(RATE) $(FAULTS:%=--faults %)
 
 sabotage: ## Show that the chaos run's checker fails when a mechanism is taken out
@@ -77,3 +78,6 @@ build: ## Build the binaries
 
 servers: build ## Install RabbitMQ and Postgres, unless they are found
 	"$(TARGET)/debug/hookwell-stack" install
+
+pooler: build ## Install the PgBouncer that tests need, unless it is found
+	"$(TARGET)/debug/hookwell-stack" pooler

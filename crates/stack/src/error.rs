@@ -13,6 +13,11 @@ pub enum Error {
         package: &'static str,
         variable: &'static str,
     },
+    #[error(
+        "found no PgBouncer 1.21 or later: run `make pooler`, install `pgbouncer` from apt or Homebrew, \
+         or set HOOKWELL_PGBOUNCER_BIN to its directory"
+    )]
+    NoPgBouncer,
     #[error("{variable} is {}, which holds no {wanted}", path.display())]
     BadOverride {
         variable: &'static str,

@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use crate::{Error, error::Doing, postgres, rabbitmq};
+use crate::{Error, error::Doing, pgbouncer, postgres, rabbitmq};
 
 const HOMEBREW: [&str; 3] = [
     "/opt/homebrew/opt",
@@ -61,15 +61,28 @@ pub fn install_missing() -> Result<(), Error> {
     if missing.is_empty() {
         return Ok(());
     }
-    // The script explains its own failure, and searching again names what is still missing.
+    install(&missing)?;
+    search().into_iter().flatten().next().map_or(Ok(()), Err)
+}
+
+/// Installs the PgBouncer that the tests need, unless it is found.
+pub fn install_pooler() -> Result<(), Error> {
+    if matches!(pgbouncer::find(), Err(Error::NoPgBouncer)) {
+        install(&["pgbouncer"])?;
+    }
+    pgbouncer::find().map(drop)
+}
+
+/// The script explains its own failure, and searching again names what is still missing.
+fn install(packages: &[&str]) -> Result<(), Error> {
     Command::new("/bin/sh")
         .args(["-c", include_str!("../install.sh"), "install.sh"])
         .arg(prefix())
-        .args(missing)
+        .args(packages)
         .stdout(Stdio::from(std::io::stderr()))
         .status()
-        .doing("run", "the installer")?;
-    search().into_iter().flatten().next().map_or(Ok(()), Err)
+        .doing("run", "the installer")
+        .map(drop)
 }
 
 /// Where conda's packages go. Root's home would be out of reach for the user that runs Postgres.

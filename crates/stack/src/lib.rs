@@ -17,15 +17,18 @@
 mod error;
 mod find;
 mod home;
+mod pgbouncer;
 mod port;
 mod postgres;
 mod process;
 mod rabbitmq;
 mod server;
+mod user;
 
 pub use error::Error;
-pub use find::install_missing;
+pub use find::{install_missing, install_pooler};
 pub use home::Location;
+pub use pgbouncer::{PgBouncer, Pooling};
 pub use port::Port;
 pub use postgres::Postgres;
 pub use rabbitmq::RabbitMq;

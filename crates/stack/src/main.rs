@@ -2,10 +2,11 @@
 
 use std::{io::Write, process::ExitCode};
 
-use hookwell_stack::{Error, Location, Stack, install_missing};
+use hookwell_stack::{Error, Location, Stack, install_missing, install_pooler};
 
 const USAGE: &str = "\
 Usage: hookwell-stack install      Install RabbitMQ and Postgres, unless they are found
+       hookwell-stack pooler       Install PgBouncer, unless it is found
        hookwell-stack serve [DIR]  Run both until interrupted, and print the variables
                                    that make the tests use them";
 
@@ -13,6 +14,7 @@ fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let result = match arguments.as_slice() {
         [verb] if verb == "install" => install_missing(),
+        [verb] if verb == "pooler" => install_pooler(),
         [verb] if verb == "serve" => serve(&Location::Temporary),
         [verb, directory] if verb == "serve" => serve(&Location::Persistent(directory.into())),
         _ => {

@@ -1,20 +1,20 @@
 //! A Postgres cluster of its own, reached only over loopback.
 
 use std::{
-    fs::{self, File},
-    os::unix::{fs::chown, process::CommandExt},
+    fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use rustix::process::{Signal, geteuid};
+use rustix::process::Signal;
 
 use crate::{
-    Error, Server,
+    Error, Location, Server,
     error::Doing,
     find::{self, Package},
     process,
     server::{Kind, Site},
+    user::User,
 };
 
 const PACKAGE: Package = Package {
@@ -33,16 +33,15 @@ pub type Postgres = Server<Cluster>;
 pub struct Cluster {
     bin: PathBuf,
     version: String,
-    /// The user and group to run as, since Postgres refuses root.
-    user: Option<(u32, u32)>,
+    user: User,
 }
 
 pub(crate) fn find() -> Result<Cluster, Error> {
-    let user = geteuid().is_root().then(unprivileged_user).transpose()?;
+    let user = User::unprivileged()?;
     PACKAGE.find(|place| {
         // PATH may hold only a link to `postgres`, with `initdb` beside its target.
         let postgres = place.join("postgres").canonicalize().ok()?;
-        let banner = process::output("postgres", as_user(&postgres, user).arg("--version")).ok()?;
+        let banner = process::output("postgres", user.command(&postgres).arg("--version")).ok()?;
         let version = banner.split_whitespace().nth(2)?.to_owned();
         let mut numbers = version.split(|c: char| !c.is_ascii_digit());
         let major: u32 = numbers.next()?.parse().ok()?;
@@ -51,45 +50,9 @@ pub(crate) fn find() -> Result<Cluster, Error> {
     })
 }
 
-fn unprivileged_user() -> Result<(u32, u32), Error> {
-    let id = |flag, name| {
-        let id = process::output("id", Command::new("id").args([flag, name]));
-        id.ok()?.parse().ok()
-    };
-    ["postgres", "nobody"]
-        .into_iter()
-        .find_map(|name| id("-u", name).zip(id("-g", name)))
-        .ok_or(Error::NoUnprivilegedUser)
-}
-
-fn as_user(program: &Path, user: Option<(u32, u32)>) -> Command {
-    let mut command = Command::new(program);
-    // A clean environment keeps out PGHOST, PGDATA and the like.
-    command.env_clear().env("LC_ALL", "C").current_dir("/");
-    if let Some((uid, gid)) = user {
-        command.uid(uid).gid(gid);
-    }
-    command
-}
-
 impl Cluster {
-    /// A command, and the path by which it reaches the home directory.
-    ///
-    /// The unprivileged user may be barred from the directories above it, as under /root. So on
-    /// Linux the program inherits the directory already open, and needs no wider permission.
     fn program(&self, name: &str, home: &Path) -> Result<(Command, PathBuf), Error> {
-        let mut command = as_user(Path::new("/bin/sh"), self.user);
-        command
-            .args(["-c", r#"exec "$0" "$@" 9<&0 </dev/null"#])
-            .arg(self.bin.join(name))
-            .stdin(File::open(home).doing("open", home)?);
-        let inherited = self.user.is_some() && cfg!(target_os = "linux");
-        let reached_by = if inherited {
-            Path::new("/proc/self/fd/9")
-        } else {
-            home
-        };
-        Ok((command, reached_by.to_owned()))
+        self.user.command_in(&self.bin.join(name), home)
     }
 
     /// Builds the cluster under another name first, so that an interrupted start leaves no half.
@@ -97,11 +60,7 @@ impl Cluster {
         let home = &site.home.path;
         let draft = home.join("data.new");
         let _ = fs::remove_dir_all(&draft);
-        if let Some((uid, gid)) = self.user {
-            for path in [home, &home.join("password")] {
-                chown(path, Some(uid), Some(gid)).doing("change the owner of", path)?;
-            }
-        }
+        self.user.give(home, &["password"])?;
         let (mut initdb, reached_by) = self.program("initdb", home)?;
         initdb
             .args(["--username=hookwell", "--auth=password", "--encoding=UTF8"])
@@ -151,9 +110,36 @@ impl Kind for Cluster {
 }
 
 impl Server<Cluster> {
+    /// Starts a temporary copy that streams from this server, answers reads, and has the same credentials.
+    pub fn standby(&self) -> Result<Self, Error> {
+        Self::start_with(&Location::Temporary, |site| {
+            site.password.clone_from(&self.site.password);
+            let cluster = find()?;
+            cluster.user.give(&site.home.path, &[])?;
+            let (mut copy, reached_by) = cluster.program("pg_basebackup", &site.home.path)?;
+            copy.env("PGPASSWORD", &site.password)
+                .args(["--host=127.0.0.1", "--username=hookwell"])
+                .arg(format!("--port={}", self.port()))
+                .args([
+                    "--write-recovery-conf",
+                    "--checkpoint=fast",
+                    "--no-sync",
+                    "--pgdata",
+                ])
+                .arg(reached_by.join("data"));
+            process::output("pg_basebackup", &mut copy)?;
+            Ok(cluster)
+        })
+    }
+
+    /// Its `url`, saying that it has no TLS, whatever `PGSSLMODE` asks of other servers.
+    pub fn plain_url(&self) -> String {
+        format!("{}?sslmode=disable", self.url())
+    }
+
     /// Creates the database unless it exists, and returns its URL.
     pub fn create_database(&self, name: &str) -> Result<String, Error> {
-        let mut createdb = as_user(&self.kind.bin.join("createdb"), None);
+        let mut createdb = User::OWN.command(&self.kind.bin.join("createdb"));
         createdb
             .env("PGPASSWORD", &self.site.password)
             .args(["--host=127.0.0.1", "--username=hookwell"])
@@ -167,7 +153,7 @@ impl Server<Cluster> {
     }
 }
 
-fn database_url(site: &Site, name: &str) -> String {
+pub(crate) fn database_url(site: &Site, name: &str) -> String {
     let name = percent_encoding::utf8_percent_encode(name, percent_encoding::NON_ALPHANUMERIC);
     let (password, port) = (&site.password, site.port.number());
     format!("postgres://hookwell:{password}@127.0.0.1:{port}/{name}").replace("%5F", "_")

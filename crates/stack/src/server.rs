@@ -1,4 +1,4 @@
-//! What both servers have in common: starting, stopping and the ways to break them.
+//! What the servers have in common: starting, stopping and the ways to break them.
 
 use std::{
     process::{Child, Command, Stdio},
@@ -44,7 +44,7 @@ pub trait Kind: Sized {
     fn url(site: &Site) -> String;
 }
 
-/// A private server: [`RabbitMq`](crate::RabbitMq) or [`Postgres`](crate::Postgres).
+/// A private server: [`RabbitMq`](crate::RabbitMq), [`Postgres`](crate::Postgres) or [`PgBouncer`](crate::PgBouncer).
 pub struct Server<K: Kind> {
     pub(crate) kind: K,
     pub(crate) site: Site,
