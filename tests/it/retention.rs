@@ -186,3 +186,29 @@ async fn erased_text_is_nowhere_in_the_database_and_its_events_still_do_nothing(
     );
     assert_nothing_repeats(&world, &ingest, admin, &api, &first).await;
 }
+
+#[tokio::test]
+async fn a_destinations_answer_is_pruned_with_the_payload() {
+    let (mut world, ingest, processor) = World::running(World::FORWARD_ALL).await;
+    world
+        .destination
+        .answer(Answer::status(201).body("a new API key"));
+    ingest.accept(&Webhook::paid("evt_1")).await;
+    let attempt = async || {
+        processor.admin.event_in("evt_1", "processed").await["runs"][0]["attempts"][0].clone()
+    };
+    assert_eq!(attempt().await["response"], "a new API key");
+
+    world.configure(&format!(
+        "retention.payloads = '1s'\n{}",
+        World::FORWARD_ALL
+    ));
+    processor.reconfigure(&world);
+
+    world.wait_for_ledger("bodies", 0).await;
+    let attempt = attempt().await;
+    assert_eq!(
+        json!([attempt["status"], attempt["response"]]),
+        json!([201, null])
+    );
+}

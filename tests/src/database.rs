@@ -60,6 +60,13 @@ impl Database {
         rows[0]["count"].as_u64().expect("a count")
     }
 
+    /// The same database, as a pooler or a standby on that port serves it.
+    pub fn at_port(&self, port: u16) -> Self {
+        let mut url = url::Url::parse(&self.url).expect("a postgres:// URL");
+        url.set_port(Some(port)).expect("a URL with a host");
+        Self { url: url.into() }
+    }
+
     /// Another database of the same server.
     pub(crate) fn sibling(&self, name: &str) -> Self {
         let mut url = url::Url::parse(&self.url).expect("a postgres:// URL");

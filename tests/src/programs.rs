@@ -27,7 +27,7 @@ pub(crate) fn command(name: &str, directory: &Path) -> Command {
     let mut command = Command::new(binary(name));
     for (variable, _) in std::env::vars_os() {
         let name = variable.to_string_lossy().to_uppercase();
-        let starts = ["HOOKWELL_", "OTEL_", "AMQP_URL", "DATABASE_URL"];
+        let starts = ["HOOKWELL_", "OTEL_", "AMQP_URL", "DATABASE_URL", "PGSSL"];
         let ours = starts.iter().any(|start| name.starts_with(start)) && !name.ends_with("_BIN");
         if ours || name.ends_with("_PROXY") {
             command.env_remove(variable);

@@ -50,6 +50,7 @@ pub struct Attempt {
     pub number: u64,
     pub outcome: String,
     pub status: Option<u16>,
+    pub rows: Option<u64>,
     pub error: Option<String>,
     pub response: Option<String>,
     pub release: Option<String>,

@@ -277,10 +277,16 @@ fn amqp_urls(text: &str) -> Result<Vec<String>, String> {
     Ok(urls)
 }
 
-/// Only the scheme: Postgres allows URLs that a general parser refuses, such as lists of hosts.
+/// Only the form: Postgres allows URLs that a general parser refuses, such as lists of hosts.
 pub(crate) fn postgres_url(text: &str) -> Result<(), &'static str> {
-    match text.split_once("://") {
-        Some(("postgres" | "postgresql", _)) => Ok(()),
+    let is_setting = |name: &str| {
+        name.trim()
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c == '_')
+    };
+    match (text.split_once("://"), text.split_once('=')) {
+        (Some(("postgres" | "postgresql", _)), _) => Ok(()),
+        (_, Some((name, _))) if is_setting(name) => Ok(()),
         _ => Err("expected a URL that starts with postgres://"),
     }
 }

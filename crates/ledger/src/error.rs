@@ -2,6 +2,7 @@
 
 use std::error::Error as _;
 
+use deadpool::managed::PoolError;
 use tokio_postgres::error::SqlState;
 
 #[derive(Debug, thiserror::Error)]
@@ -15,6 +16,27 @@ pub enum Error {
     Postgres(#[from] tokio_postgres::Error),
     #[error("the database did not answer in time")]
     Timeout,
+    #[error(
+        "the database does not offer the TLS that is asked for ({0}); mend the server, or the URL's `sslmode` or `sslrootcert`"
+    )]
+    Tls(String),
+    #[error("the database {0}")]
+    WrongServer(&'static str),
+    #[error(
+        "the commit's wait for the synchronous standby was cancelled, so a failover may lose it"
+    )]
+    Unreplicated,
+    /// Nothing was written, and a new transaction will do better.
+    #[error("the database changed under this connection")]
+    Stale,
+    #[error(
+        "role {role} cannot keep markers in database {database}; have an administrator run there: {statements}"
+    )]
+    Markers {
+        role: String,
+        database: String,
+        statements: String,
+    },
     #[error("no database connection is available: {0}")]
     Pool(String),
     #[error(
@@ -28,6 +50,29 @@ pub enum Error {
 }
 
 impl Error {
+    /// Tells a server that takes TLS away from one that is away, which may also break off a handshake.
+    pub(crate) fn connecting(error: tokio_postgres::Error) -> Self {
+        let refusal = error
+            .source()
+            .filter(|cause| match cause.downcast_ref::<std::io::Error>() {
+                Some(io) => matches!(
+                    io.get_ref().and_then(|inner| inner.downcast_ref()),
+                    Some(rustls::Error::InvalidCertificate(_) | rustls::Error::PeerIncompatible(_))
+                ),
+                // tokio-postgres has no type for this one.
+                None => cause.to_string() == "server does not support TLS",
+            });
+        match refusal {
+            Some(cause) => Self::Tls(cause.to_string()),
+            None => Self::Postgres(error),
+        }
+    }
+
+    /// The server is there, and someone must change it or the config before it can be used.
+    pub fn needs_an_operator(&self) -> bool {
+        matches!(self, Self::Tls(_) | Self::Markers { .. })
+    }
+
     /// The five-character SQLSTATE, if the server refused a statement.
     pub fn code(&self) -> Option<&str> {
         match self {
@@ -59,10 +104,10 @@ impl Error {
     }
 }
 
-impl From<deadpool_postgres::PoolError> for Error {
-    fn from(error: deadpool_postgres::PoolError) -> Self {
+impl From<PoolError<Error>> for Error {
+    fn from(error: PoolError<Error>) -> Self {
         match error {
-            deadpool_postgres::PoolError::Backend(error) => Self::Postgres(error),
+            PoolError::Backend(error) => error,
             other => Self::Pool(other.to_string()),
         }
     }

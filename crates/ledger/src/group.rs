@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
+use tokio_postgres::types::ToSql;
 
-use crate::runs::finish::{RUN_SUCCEED, columns};
-use crate::target::{MARKER_FENCE, MARKER_INSERT, Proof};
-use crate::{Attempt, Claimed, Commit, Error, Param, Target, Verdict};
+use crate::target::Proof;
+use crate::{Attempt, Claimed, Commit, Error, Param, Target, Work, markers};
 
 /// What one run brings to a group.
 pub struct Member {
@@ -44,92 +44,83 @@ impl Member {
 
 impl Target {
     /// The statements are pipelined, and given up after `budget`. The commit may take `patience`.
+    /// Gives each member's count of rows. With `rows_required`, a count of none rolls all back.
     pub async fn commit_group(
         &self,
         statement: &str,
+        rows_required: bool,
         members: &[&Member],
         budget: Duration,
         patience: Duration,
-    ) -> Result<Commit, GroupError> {
+    ) -> Result<(Commit, Vec<u64>), GroupError> {
         let slow = |_| GroupError::RolledBack { slow: true };
         let mut session = tokio::time::timeout(budget, self.session())
             .await
             .map_err(slow)?
             .map_err(|_| GroupError::RolledBack { slow: true })?;
         let write = async {
-            let transaction = session.client.transaction().await?;
-            let (budget, patience) = (budget.as_millis(), patience.as_millis().max(1));
-            let limits = format!(
-                "set local statement_timeout = {budget}; set local idle_in_transaction_session_timeout = {patience}"
-            );
-            let (statement, ()) = tokio::try_join!(
-                transaction.prepare_cached(statement),
-                transaction.batch_execute(&limits)
-            )?;
-            let writes = || {
-                try_join_all(
-                    members
-                        .iter()
-                        .map(|member| transaction.execute_raw(&statement, &member.params)),
-                )
-            };
-            let proved = match &self.proof {
-                Proof::Transition(schema) => {
-                    let succeed = transaction
-                        .prepare_cached(&schema.apply(RUN_SUCCEED))
-                        .await?;
-                    let results: Vec<_> = members
-                        .iter()
-                        .map(|member| (&member.attempt, Verdict::Processed))
-                        .collect();
-                    let columns = columns(&results);
-                    writes().await?;
-                    transaction
-                        .execute(&succeed, &columns.each_ref().map(|column| &**column as _))
-                        .await?
-                        == members.len() as u64
-                }
-                Proof::Marker { .. } => {
-                    let (mark, fence) = (
-                        transaction.prepare_cached(MARKER_INSERT).await?,
-                        transaction.prepare_cached(MARKER_FENCE).await?,
-                    );
-                    let marks = members
-                        .iter()
-                        .map(|member| transaction.execute_raw(&mark, [&member.idempotency_key]));
-                    let fences = members.iter().filter_map(|member| member.fence.as_ref());
-                    let fences = fences.map(async |(key, sequence)| {
-                        transaction.execute(&fence, &[key, sequence]).await
-                    });
-                    let fresh = |counts: Vec<u64>| !counts.contains(&0);
-                    fresh(try_join_all(marks).await?)
-                        && writes().await.map(|_| true)?
-                        && fresh(try_join_all(fences).await?)
-                }
-            };
-            Ok::<_, tokio_postgres::Error>(proved.then_some(transaction))
+            let work = session.open(budget, patience).await?;
+            let counts = self.write(&work, statement, members).await?;
+            Ok::<_, Error>(counts.map(|counts| (work, counts)))
         };
         // A connection that is not released is closed, which also ends whatever is still queued on it.
-        let transaction = match tokio::time::timeout(budget, write).await.map_err(slow)? {
-            Ok(Some(transaction)) => transaction,
-            Ok(None) | Err(_) => return Err(GroupError::RolledBack { slow: false }),
+        let (work, counts) = match tokio::time::timeout(budget, write).await.map_err(slow)? {
+            Ok(Some((work, counts))) if !(rows_required && counts.contains(&0)) => (work, counts),
+            _ => return Err(GroupError::RolledBack { slow: false }),
         };
-        match tokio::time::timeout(patience, transaction.commit()).await {
-            Ok(Ok(())) => session.release(),
-            Ok(Err(error))
+        let commit = match tokio::time::timeout(patience, work.end()).await {
+            Ok(Ok(commit)) => commit,
+            Ok(Err(Error::Postgres(error)))
                 if error
                     .as_db_error()
                     .is_some_and(|db| db.severity() == "ERROR") =>
             {
                 return Err(GroupError::RolledBack { slow: false });
             }
-            Ok(Err(error)) => return Err(GroupError::Unknown(error.into())),
+            Ok(Err(error)) => return Err(GroupError::Unknown(error)),
             Err(_) => return Err(GroupError::Unknown(Error::Timeout)),
+        };
+        session.release();
+        Ok((commit, counts))
+    }
+
+    /// Writes the members and their proofs. None if some member is done already, or has been taken over.
+    async fn write(
+        &self,
+        work: &Work<'_>,
+        statement: &str,
+        members: &[&Member],
+    ) -> Result<Option<Vec<u64>>, Error> {
+        let writes = async {
+            let statement = work.prepare(statement).await?;
+            let writes = members
+                .iter()
+                .map(|member| work.transaction().execute_raw(&statement, &member.params));
+            Ok::<_, Error>(try_join_all(writes).await?)
+        };
+        if let Proof::Transition(schema) = &self.proof {
+            let counts = writes.await?;
+            let attempts: Vec<_> = (members.iter().zip(&counts))
+                .map(|(member, rows)| Attempt {
+                    rows: Some(*rows),
+                    ..member.attempt.clone()
+                })
+                .collect();
+            let current = work.succeed(schema, &Vec::from_iter(&attempts)).await?;
+            return Ok(current.then_some(counts));
         }
-        Ok(if matches!(self.proof, Proof::Transition(_)) {
-            Commit::Recorded
-        } else {
-            Commit::Marked
-        })
+        let keys: Vec<[&(dyn ToSql + Sync); 1]> = members
+            .iter()
+            .map(|member| [&member.idempotency_key as _])
+            .collect();
+        if !work.mark(markers::INSERT, &keys).await? {
+            return Ok(None);
+        }
+        let counts = writes.await?;
+        let fences: Vec<[&(dyn ToSql + Sync); 2]> =
+            (members.iter().filter_map(|member| member.fence.as_ref()))
+                .map(|(key, sequence)| [key as _, sequence as _])
+                .collect();
+        Ok(work.mark(markers::FENCE, &fences).await?.then_some(counts))
     }
 }

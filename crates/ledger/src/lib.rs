@@ -13,12 +13,14 @@ mod group;
 mod identity;
 mod ids;
 mod incidents;
+mod inspect;
 mod intake;
 mod journal;
 mod keys;
+mod markers;
 mod migrate;
 mod param;
-mod pool;
+mod postgres;
 pub mod prune;
 mod quarantine;
 pub mod reconcile;
@@ -27,7 +29,6 @@ mod runs;
 mod sessions;
 mod target;
 mod text;
-mod tls;
 mod version;
 
 pub use connection::Ledger;
@@ -44,13 +45,13 @@ pub use incidents::{Alert, Resolution, Resolved, Route};
 pub use intake::*;
 pub use journal::AuditEntry;
 pub use keys::{Hash, RunKey};
+pub use markers::Markers;
 pub use param::Param;
-pub use pool::Pool;
+pub use postgres::{Address, Pool};
 pub use reroute::Missed;
 pub use runs::{
     Attempt, Claim, Claimed, Expired, Fault, Finished, NewRun, Outcome, Replay, Routed, RunState,
     Turn, Verdict, Woken,
 };
 pub use target::{Commit, Session, Target, Work};
-pub use tls::Address;
 pub use version::Version;

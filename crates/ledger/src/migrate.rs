@@ -12,6 +12,9 @@ const MIGRATIONS: &[(i32, &str)] = &[
     (4, include_str!("../migrations/0004_identity.sql")),
 ];
 
+/// The newest.
+pub(crate) const VERSION: usize = MIGRATIONS.len();
+
 const MIGRATION_TIMEOUT: Duration = Duration::from_secs(3600);
 
 impl Ledger {
@@ -24,6 +27,9 @@ impl Ledger {
             &[&schema],
         )
         .await?;
+        // A migration may work for long, but not wait for long: all that needs its table would queue behind it.
+        db.script("set local statement_timeout = 0; set local lock_timeout = '25s'")
+            .await?;
         // `if not exists` would still ask for the right to create, which a service's role may lack.
         let exists =
             "select to_regnamespace($1) is not null, to_regclass($1 || '.migrations') is not null";

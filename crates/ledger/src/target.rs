@@ -3,10 +3,12 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use deadpool_postgres::Transaction;
+use tokio_postgres::types::ToSql;
+use tokio_postgres::{Statement, Transaction};
 
 use crate::connection::Schema;
-use crate::pool::Pooled;
+use crate::markers::{self, Markers};
+use crate::postgres::{Pooled, Rules};
 use crate::runs::finish::{RUN_SUCCEED, columns};
 use crate::{Attempt, Claimed, Error, Ledger, Param, Pool, Verdict};
 
@@ -20,29 +22,8 @@ pub(crate) enum Proof {
     /// The ledger's own database: the run's `processed` transition.
     Transition(Schema),
     /// Another database: a unique marker row there.
-    Marker { table_exists: AtomicBool },
+    Marker { table: Markers, usable: AtomicBool },
 }
-
-const MARKERS_CREATE: &str = "
-    select pg_advisory_xact_lock(hashtextextended('hookwell markers', 0));
-    do $$ begin
-        if to_regclass('hookwell_markers') is null then
-            create table hookwell_markers (
-                key text primary key,
-                sequence bigint not null default 0,
-                marked_at timestamptz not null default now()
-            );
-        end if;
-    end $$";
-
-/// Waits for a concurrent attempt's insert, and then knows whether that one committed.
-pub(crate) const MARKER_INSERT: &str =
-    "insert into hookwell_markers (key) values ($1) on conflict do nothing";
-
-/// The ledger's guard cannot reach into another database, so there an object's marker refuses a stale attempt.
-pub(crate) const MARKER_FENCE: &str = "
-    insert into hookwell_markers as m (key, sequence) values ($1, $2)
-    on conflict (key) do update set sequence = excluded.sequence, marked_at = now() where m.sequence < excluded.sequence";
 
 /// How a transaction ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,14 +38,18 @@ pub enum Commit {
 
 /// A connection to the target, for one attempt.
 pub struct Session<'a> {
-    pub(crate) client: Pooled,
+    client: Pooled,
     proof: &'a Proof,
+    /// It must not serve another transaction.
+    spent: AtomicBool,
 }
 
 /// An attempt's open transaction. Dropping it rolls it back.
 pub struct Work<'a> {
     transaction: Transaction<'a>,
+    rules: &'a Rules,
     proof: &'a Proof,
+    spent: &'a AtomicBool,
 }
 
 impl Target {
@@ -78,26 +63,50 @@ impl Target {
 
     pub fn elsewhere(pool: Pool) -> Self {
         Self {
-            pool,
             proof: Proof::Marker {
-                table_exists: AtomicBool::new(false),
+                table: Markers::new(pool.clone()),
+                usable: AtomicBool::new(false),
             },
+            pool,
         }
     }
 
-    pub async fn session(&self) -> Result<Session<'_>, Error> {
-        let client = self.pool.get().await?;
-        client.start();
-        if let Proof::Marker { table_exists } = &self.proof
-            && !table_exists.load(Ordering::Relaxed)
-        {
-            client.batch_execute(MARKERS_CREATE).await?;
-            table_exists.store(true, Ordering::Relaxed);
+    /// None on the ledger's own database.
+    pub fn markers(&self) -> Option<&Markers> {
+        match &self.proof {
+            Proof::Transition(_) => None,
+            Proof::Marker { table, .. } => Some(table),
         }
+    }
+
+    /// Makes sure that runs can be proved done. It asks the database only at first, and after trouble.
+    pub async fn prepare(&self) -> Result<(), Error> {
+        if let Proof::Marker { table, usable } = &self.proof
+            && !usable.load(Ordering::Relaxed)
+        {
+            table.ensure().await?;
+            usable.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    pub async fn session(&self) -> Result<Session<'_>, Error> {
+        self.prepare().await?;
+        let client = self.pool.get().await.inspect_err(|_| self.proof.doubt())?;
+        client.start();
         Ok(Session {
             client,
             proof: &self.proof,
+            spent: AtomicBool::new(false),
         })
+    }
+}
+
+impl Proof {
+    fn doubt(&self) {
+        if let Self::Marker { usable, .. } = self {
+            usable.store(false, Ordering::Relaxed);
+        }
     }
 }
 
@@ -108,93 +117,144 @@ impl Session<'_> {
         run: &Claimed,
         timeout: Duration,
     ) -> Result<Option<Work<'_>>, Error> {
-        let transaction = self.client.transaction().await?;
-        // The server ends the transaction of a worker that froze or vanished, and so frees its locks.
-        let millis = timeout.as_millis().clamp(1, i32::MAX as u128);
-        let limits = format!(
-            "set local statement_timeout = {millis}; set local idle_in_transaction_session_timeout = {millis}"
-        );
-        transaction.batch_execute(&limits).await?;
-        if let Proof::Marker { table_exists } = self.proof {
-            let marked = async {
-                transaction
-                    .execute(
-                        &transaction.prepare_cached(MARKER_INSERT).await?,
-                        &[&run.idempotency_key],
-                    )
-                    .await
-            };
-            if marked
-                .await
-                .inspect_err(|_| table_exists.store(false, Ordering::Relaxed))?
-                == 0
-            {
-                return Ok(None);
-            }
+        let work = self.open(timeout, timeout).await?;
+        let key: [&(dyn ToSql + Sync); 1] = [&run.idempotency_key];
+        if matches!(work.proof, Proof::Transition(_)) || work.mark(markers::INSERT, &[key]).await? {
+            return Ok(Some(work));
         }
-        Ok(Some(Work {
-            transaction,
-            proof: self.proof,
-        }))
+        if !work.mark(markers::LOCK, &[key]).await? {
+            return Err(Error::Stale);
+        }
+        work.end().await.map(|_| None)
     }
 
-    /// Gives the connection back for reuse. One that is merely dropped is closed: after an error, its prepared
-    /// statements may be out of date and its server may have been demoted.
+    /// The server ends a statement that takes longer than `statement`, and the transaction of a worker that froze or
+    /// vanished for `idle`.
+    pub(crate) async fn open(
+        &mut self,
+        statement: Duration,
+        idle: Duration,
+    ) -> Result<Work<'_>, Error> {
+        let (client, rules) = self.client.parts();
+        let transaction = client.transaction().await?;
+        transaction
+            .batch_execute(&rules.preamble(statement, idle))
+            .await?;
+        Ok(Work {
+            transaction,
+            rules,
+            proof: self.proof,
+            spent: &self.spent,
+        })
+    }
+
+    /// Gives the connection back for reuse. One that is merely dropped is closed: after an error, its server may have
+    /// been demoted.
     pub fn release(self) {
-        self.client.settle();
+        if !self.spent.into_inner() {
+            self.client.settle();
+        }
     }
 }
 
 impl<'a> Work<'a> {
-    pub fn transaction(&self) -> &tokio_postgres::Transaction<'a> {
+    /// For a handler's own statements. [`Work::review`] must follow them.
+    pub fn transaction(&self) -> &Transaction<'a> {
         &self.transaction
     }
 
-    pub async fn execute(&self, statement: &str, params: &[Param]) -> Result<(), Error> {
-        let statement = self.transaction.prepare_cached(statement).await?;
-        self.transaction.execute_raw(&statement, params).await?;
+    /// Retires the connection if a handler has left it in a state that only this transaction's server knows.
+    pub async fn review(&self) -> Result<(), Error> {
+        let spent = self
+            .rules
+            .holds_statements(self.transaction.client())
+            .await?;
+        self.spent.store(spent, Ordering::Relaxed);
         Ok(())
+    }
+
+    /// Runs a user's statement, and gives its count of rows.
+    pub async fn execute(&self, statement: &str, params: &[Param]) -> Result<u64, Error> {
+        let statement = self.prepare(statement).await?;
+        Ok(self.transaction.execute_raw(&statement, params).await?)
+    }
+
+    /// A user's statement is prepared in each transaction, so that its parameters follow their columns' present types.
+    pub(crate) async fn prepare(&self, statement: &str) -> Result<Statement, Error> {
+        self.rules.fresh(self.transaction.client(), statement).await
     }
 
     pub async fn commit(self, run: &Claimed, attempt: &Attempt) -> Result<Commit, Error> {
         // Some statement must come last: after an error that a handler swallowed, a bare commit rolls back and says Ok.
-        let Proof::Transition(schema) = self.proof else {
-            let current = match &run.turn {
-                Some(turn) => {
-                    let fence = self.transaction.prepare_cached(MARKER_FENCE).await?;
-                    self.transaction
-                        .execute(&fence, &[&turn.fence, &turn.sequence])
-                        .await?
-                        > 0
-                }
-                None => self
-                    .transaction
-                    .batch_execute("select")
-                    .await
-                    .map(|()| true)?,
-            };
-            if !current {
-                return Ok(Commit::TakenOver);
+        let current = match (self.proof, &run.turn) {
+            (Proof::Transition(schema), _) => self.succeed(schema, &[attempt]).await?,
+            (_, Some(turn)) => {
+                self.mark(markers::FENCE, &[[&turn.fence, &turn.sequence]])
+                    .await?
             }
-            self.transaction.commit().await?;
-            return Ok(Commit::Marked);
+            (_, None) => self
+                .transaction
+                .batch_execute("select")
+                .await
+                .map(|()| true)?,
         };
-        let results = [(attempt, Verdict::Processed)];
-        let columns = columns(&results);
-        let statement = self
-            .transaction
-            .prepare_cached(&schema.apply(RUN_SUCCEED))
-            .await?;
-        if self
-            .transaction
-            .execute(&statement, &columns.each_ref().map(|column| &**column as _))
-            .await?
-            == 0
-        {
+        if !current {
             self.transaction.rollback().await?;
             return Ok(Commit::TakenOver);
         }
+        self.end().await
+    }
+
+    /// Runs a statement on the markers once for each set of parameters, and says whether each met a row.
+    pub(crate) async fn mark<const N: usize>(
+        &self,
+        sql: &str,
+        each: &[[&(dyn ToSql + Sync); N]],
+    ) -> Result<bool, Error> {
+        let marked = async {
+            if each.is_empty() {
+                return Ok(true);
+            }
+            let statement = self.rules.fixed(self.transaction.client(), sql).await?;
+            let marks = each
+                .iter()
+                .map(|params| self.transaction.execute(&statement, params));
+            Ok::<_, Error>(
+                !futures_util::future::try_join_all(marks)
+                    .await?
+                    .contains(&0),
+            )
+        };
+        marked.await.inspect_err(|_| self.proof.doubt())
+    }
+
+    /// Moves the runs to `processed`, and says whether all were still these attempts'.
+    pub(crate) async fn succeed(
+        &self,
+        schema: &Schema,
+        attempts: &[&Attempt],
+    ) -> Result<bool, Error> {
+        let results: Vec<_> = attempts
+            .iter()
+            .map(|attempt| (*attempt, Verdict::Processed))
+            .collect();
+        let columns = columns(&results);
+        let params = columns
+            .each_ref()
+            .map(|column| &**column as &(dyn ToSql + Sync));
+        let statement = (self
+            .rules
+            .fixed(self.transaction.client(), &schema.apply(RUN_SUCCEED)))
+        .await?;
+        Ok(self.transaction.execute(&statement, &params).await? == attempts.len() as u64)
+    }
+
+    pub(crate) async fn end(self) -> Result<Commit, Error> {
         self.transaction.commit().await?;
-        Ok(Commit::Recorded)
+        self.rules.replicated()?;
+        Ok(match self.proof {
+            Proof::Transition(_) => Commit::Recorded,
+            Proof::Marker { .. } => Commit::Marked,
+        })
     }
 }

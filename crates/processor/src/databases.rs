@@ -20,3 +20,14 @@ pub(crate) fn pool(config: &Config, database: &SqlDatabase, size: usize) -> Resu
     };
     Ok(Pool::new(&url.resolve()?, ca_file, size)?)
 }
+
+/// Waits for a ledger that is away, but not for one that takes TLS away.
+pub(crate) async fn migrate(ledger: &Ledger) -> Result<Vec<i32>, hookwell_ledger::Error> {
+    let migrate = || async {
+        match ledger.migrate().await {
+            Err(outage) if !outage.needs_an_operator() => Err(outage),
+            done_or_refused => Ok(done_or_refused),
+        }
+    };
+    crate::outage::persist("migrate the ledger", migrate).await
+}

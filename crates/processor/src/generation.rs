@@ -13,7 +13,7 @@ use crate::actions::{Action, Handlers};
 use crate::context::Context;
 use crate::effect::Effect;
 use crate::meters::Meters;
-use crate::outage::{persist, persist_unless_final};
+use crate::outage::persist_unless_final;
 use crate::readiness::{Probe, Readiness};
 use crate::route::Router;
 use crate::{Error, dead, intake, reconcile, rejections, upkeep, worker};
@@ -159,7 +159,7 @@ async fn prepare(
     ledger: &Ledger,
     config: &Config,
 ) -> Result<Vec<Registered>, hookwell_ledger::Error> {
-    let applied = persist("migrate the ledger", || ledger.migrate()).await;
+    let applied = crate::databases::migrate(ledger).await?;
     if !applied.is_empty() {
         tracing::info!(versions = ?applied, "migrated the ledger");
     }

@@ -2,6 +2,7 @@
 
 use hookwell_broker::{Settings, Topology};
 use hookwell_config::{Action, Config, SqlDatabase};
+use hookwell_ledger::Markers;
 
 use crate::Error;
 use crate::databases::pool;
@@ -26,37 +27,61 @@ pub async fn probe(config: &Config) -> Vec<(String, Option<String>)> {
         })),
         Err(error) => tried.push(("the broker".to_owned(), Some(error.to_string()))),
     }
-    let mut statements = vec![(
+    let mut trials = vec![(
         "the ledger's database".to_owned(),
-        &SqlDatabase::Ledger,
-        "select",
-        0,
+        Trial::writing(&SqlDatabase::Ledger, "select", 0),
     )];
     for effect in config.effects.values() {
-        let place = effect.place.to_string();
-        match &effect.action {
-            Action::Sql(sql) => {
-                statements.push((place, &sql.database, &sql.statement, sql.params.len()))
-            }
-            Action::Handler(handler) => statements.push((place, &handler.database, "select", 0)),
-            Action::Http(_) => {}
-        }
-    }
-    statements.extend(
-        config
-            .checks
-            .values()
-            .map(|check| (check.place.to_string(), &check.database, &*check.local, 0)),
-    );
-    for (what, database, statement, given) in statements {
-        let taken =
-            async { Ok::<_, Error>(pool(config, database, 1)?.parameters_of(statement).await?) };
-        let problem = match taken.await {
-            Ok(taken) => (taken != given)
-                .then(|| format!("the statement takes {taken} parameters, and is given {given}")),
-            Err(error) => Some(error.to_string()),
+        let trial = match &effect.action {
+            Action::Sql(sql) => Trial::writing(&sql.database, &sql.statement, sql.params.len()),
+            Action::Handler(handler) => Trial::writing(&handler.database, "select", 0),
+            Action::Http(_) => continue,
         };
-        tried.push((what, problem));
+        trials.push((effect.place.to_string(), trial));
+    }
+    for check in config.checks.values() {
+        let trial = Trial {
+            writes: false,
+            ..Trial::writing(&check.database, &check.local, 0)
+        };
+        trials.push((check.place.to_string(), trial));
+    }
+    for (what, trial) in trials {
+        let problem = trial.problem(config).await;
+        tried.push((
+            what,
+            problem.unwrap_or_else(|error| Some(error.to_string())),
+        ));
     }
     tried
+}
+
+struct Trial<'a> {
+    database: &'a SqlDatabase,
+    statement: &'a str,
+    given: usize,
+    writes: bool,
+}
+
+impl<'a> Trial<'a> {
+    fn writing(database: &'a SqlDatabase, statement: &'a str, given: usize) -> Self {
+        Self {
+            database,
+            statement,
+            given,
+            writes: true,
+        }
+    }
+
+    async fn problem(&self, config: &Config) -> Result<Option<String>, Error> {
+        let mut pool = pool(config, self.database, 1)?;
+        if !self.writes {
+            pool = pool.for_reading();
+        } else if self.database.url().is_some() {
+            Markers::new(pool.clone()).check().await?;
+        }
+        let (taken, given) = (pool.parameters_of(self.statement).await?, self.given);
+        Ok((taken != given)
+            .then(|| format!("the statement takes {taken} parameters, and is given {given}")))
+    }
 }

@@ -12,6 +12,9 @@ impl Handler for Scripted {
         transaction
             .execute("insert into payments values ($1)", &[&call.event_id()])
             .await?;
+        if let Some(query) = call.object()?["query"].as_str() {
+            transaction.query(query, &[]).await?;
+        }
         match call.object()?["steps"][call.attempt() as usize - 1].as_str() {
             Some("panic") => panic!("the script says so"),
             Some("retry") => Err(Box::<dyn std::error::Error + Send + Sync>::from("not yet"))?,

@@ -104,6 +104,7 @@ fn attempt(attempt: &AttemptView) -> Markup {
             @if let Some(response) = &attempt.response { pre { (response) } }
             div.aside {
                 (took) " ms"
+                @if let Some(rows) = attempt.rows { " · " (rows) @if rows == 1 { " row" } @else { " rows" } }
                 @if let Some(release) = &attempt.release { " · release " (release) }
                 @if let Some(trace) = &attempt.trace_id { " · trace " code { (trace) } }
             }

@@ -132,6 +132,7 @@ fn print_attempt(attempt: &Attempt) -> Result<(), Error> {
     let facts = [
         Some(attempt.outcome.clone()),
         attempt.status.map(|status| format!("HTTP {status}")),
+        attempt.rows.map(|rows| count(rows, "row", "rows")),
         Some(format!("{} ms", took.as_millis())),
         attempt
             .release

@@ -62,7 +62,7 @@ fn select() -> String {
         case when resolved_at is not null then 'resolved' when closed_at is not null then 'recovered' else 'open' end as state,
         (select count(*) from hookwell.runs where incident = i.id) as runs,
         case when closed_at is not null then 0
-            when kind in ('overdue', 'breaker_open', 'unconfigured_effect') then (select count(*) from (
+            when kind in ('overdue', 'breaker_open', 'unconfigured_effect', 'blocked_effect') then (select count(*) from (
                 select from hookwell.runs where effect = f.id and due_at is not null
                     and queued_at <= now() - case kind when 'overdue' then f.alert_after else interval '0' end limit {COUNT_LIMIT}) late)
             else (select count(*) from hookwell.runs where incident = i.id and state > 'discarded') end as unperformed,
@@ -134,7 +134,7 @@ impl Connection {
         const LATE: &str = "
             select f.id, now() - case i.kind when 'overdue' then f.alert_after else interval '0' end
             from hookwell.incidents i join hookwell.effects f on f.id = i.effect
-            where i.id = $1 and i.closed_at is null and i.kind in ('overdue', 'breaker_open', 'unconfigured_effect')";
+            where i.id = $1 and i.closed_at is null and i.kind in ('overdue', 'breaker_open', 'unconfigured_effect', 'blocked_effect')";
         match self.query(LATE, &[&id.0]).await?.first() {
             Some(late) => {
                 conditions.bind(

@@ -58,6 +58,8 @@ pub struct AttemptView {
     pub number: i32,
     pub outcome: String,
     pub status: Option<i16>,
+    /// How many rows a SQL effect's statement changed or returned.
+    pub rows: Option<i64>,
     pub error: Option<String>,
     pub response: Option<String>,
     pub release: Option<String>,
@@ -142,6 +144,7 @@ fn attempt_view(row: &Row) -> AttemptView {
         number: row.get("number"),
         outcome: row.get("outcome"),
         status: row.get("status"),
+        rows: row.get("row_count"),
         error: row.get("error"),
         response: row.get("response"),
         release: row.get("release"),

@@ -3,7 +3,7 @@
 use crate::browse::IncidentKind;
 use crate::browse::status::oldest_unfinished;
 use crate::connection::column;
-use crate::{EffectId, Error, Ledger};
+use crate::{EffectId, Error, Ledger, Registered};
 
 /// Each kind, its cause, and the effects that are in that condition.
 const CONDITIONS: [(&str, &str, &str); 3] = [
@@ -35,6 +35,8 @@ macro_rules! is_over {
     () => {
         "closed_at is null and case kind
             when 'failed_runs' then not exists (select from hookwell.runs where incident = i.id and state > 'discarded')
+            when 'blocked_effect' then exists (
+                select from hookwell.effects where id = i.effect and seen_at < now() - interval '2 minutes')
             when 'quarantine' then not exists (select from hookwell.quarantine) end"
     };
 }
@@ -54,6 +56,25 @@ const CLOSE_OVER: &str = concat!(
 );
 
 impl Ledger {
+    /// Opens the incident of an effect that cannot be performed until someone acts.
+    pub async fn effect_blocked(&self, effect: &Registered, cause: &str) -> Result<(), Error> {
+        let db = self.connect().await?;
+        db.incident_open(
+            IncidentKind::BLOCKED,
+            &effect.first_name,
+            cause,
+            Some(effect.id),
+        )
+        .await
+        .map(drop)
+    }
+
+    pub async fn effect_unblocked(&self, effect: &Registered) -> Result<(), Error> {
+        let db = self.connect().await?;
+        db.incidents_close(IncidentKind::BLOCKED, &effect.first_name)
+            .await
+    }
+
     /// Does nothing while another replica is at it.
     pub async fn incidents_watch(&self) -> Result<(), Error> {
         let db = self.by_index().await?;

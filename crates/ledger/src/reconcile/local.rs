@@ -31,7 +31,7 @@ fn local_row(row: &Row) -> LocalRow {
 impl Local {
     pub fn new(pool: Pool, query: &str) -> Self {
         Self {
-            database: Ledger::verbatim(pool),
+            database: Ledger::verbatim(pool.for_reading()),
             query: format!("{}\n", query.trim_end().trim_end_matches(';')),
         }
     }
@@ -45,8 +45,12 @@ impl Local {
 
     pub async fn column_names(&self) -> Result<Vec<String>, Error> {
         let db = self.database.connect().await?;
-        db.describe(&format!("select * from ({}) q", self.query))
-            .await
+        let statement = db
+            .describe(&format!("select * from ({}) q", self.query))
+            .await?;
+        Ok(column(statement.columns(), |column| {
+            column.name().to_owned()
+        }))
     }
 
     /// Leaves out rows with no id, which stand for nothing at the provider.

@@ -58,6 +58,8 @@ pub struct Attempt {
     pub outcome: Outcome,
     pub fault: Option<Fault>,
     pub status: Option<u16>,
+    /// How many rows a SQL effect's statement changed or returned.
+    pub rows: Option<u64>,
     /// The start of the destination's answer.
     pub response: Option<String>,
     pub release: Option<String>,
@@ -113,13 +115,15 @@ macro_rules! transition {
                     turn_until = case when r.ordered and a.outcome = 'unknown' then r.due_at end, ",
             $set,
             " from unnest($1::int8[], $2::int4[], $3::text[], $4::int2[], $5::text[], $6::text[], $7::text[], $8::text[],
-                            $9::float8[]) as a (run, number, outcome, status, error, response, release, trace_id, delay)
+                            $9::float8[], $10::int8[])
+                    as a (run, number, outcome, status, error, response, release, trace_id, delay, row_count)
                 where r.id = a.run and r.attempt_count = a.number and r.state = 'processing'
                 returning r.effect, r.wake, r.last_attempt_at, a.*
             ), recorded as (
                 insert into hookwell.attempts (run, number, started_at, finished_at, outcome, status, error, response,
-                                               release, trace_id)
-                select run, number, last_attempt_at, clock_timestamp(), outcome, status, error, response, release, trace_id
+                                               release, row_count, trace_id)
+                select run, number, last_attempt_at, clock_timestamp(), outcome, status, error, response, release, row_count,
+                       trace_id
                 from finished
             )
             select run, effect, wake, clock_timestamp() from finished"
@@ -144,7 +148,7 @@ const RUN_DEAD_LETTER: &str =
 /// The parameters of a transition.
 pub(crate) fn columns<'a>(
     results: &'a [(&'a Attempt, Verdict)],
-) -> [Box<dyn ToSql + Send + Sync + 'a>; 9] {
+) -> [Box<dyn ToSql + Send + Sync + 'a>; 10] {
     [
         Box::new(column(results, |(a, _)| a.run.0)),
         Box::new(column(results, |(a, _)| a.number)),
@@ -161,6 +165,7 @@ pub(crate) fn columns<'a>(
         Box::new(column(results, |(_, verdict)| {
             verdict.delay().map(|delay| delay.as_secs_f64())
         })),
+        Box::new(column(results, |(a, _)| a.rows.map(u64::cast_signed))),
     ]
 }
 

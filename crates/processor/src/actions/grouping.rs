@@ -17,8 +17,8 @@ const BUDGET: Duration = Duration::from_millis(500);
 const NEEDS: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_SLOW: Duration = Duration::from_secs(10);
 
-/// How it ended, or the member again, to be committed alone.
-type Answer = Result<Ended, Box<Member>>;
+/// How it ended, with its count of rows; or the member again, to be committed alone.
+type Answer = Result<(Ended, Option<u64>), Box<Member>>;
 
 struct Waiting {
     member: Box<Member>,
@@ -32,11 +32,17 @@ pub(super) struct Grouping {
 }
 
 impl Grouping {
-    pub fn start(target: Arc<Target>, statement: String) -> Self {
+    pub fn start(target: Arc<Target>, statement: String, rows_required: bool) -> Self {
         // The worker's slots bound it.
         let (queue, waiting) = mpsc::unbounded_channel();
         let window = Arc::new(AtomicUsize::new(CONNECTIONS));
-        tokio::spawn(serve(target, statement, waiting, window.clone()));
+        tokio::spawn(serve(
+            target,
+            statement,
+            rows_required,
+            waiting,
+            window.clone(),
+        ));
         Self { queue, window }
     }
 
@@ -55,10 +61,8 @@ impl Grouping {
             })
             .map_err(|unsent| unsent.0.member)?;
         answered.await.unwrap_or_else(|_| {
-            Ok(Ended::unknown(Fault::new(
-                "database unavailable",
-                "the transaction was abandoned",
-            )))
+            let fault = Fault::new("database unavailable", "the transaction was abandoned");
+            Ok((Ended::unknown(fault), None))
         })
     }
 }
@@ -66,6 +70,7 @@ impl Grouping {
 async fn serve(
     target: Arc<Target>,
     statement: String,
+    rows_required: bool,
     mut queue: mpsc::UnboundedReceiver<Waiting>,
     window: Arc<AtomicUsize>,
 ) {
@@ -84,7 +89,7 @@ async fn serve(
         if group.len() > 1 && left >= NEEDS && now >= paused_until {
             let members: Vec<_> = group.iter().map(|waiting| &*waiting.member).collect();
             let committed = target
-                .commit_group(&statement, &members, BUDGET, left - BUDGET)
+                .commit_group(&statement, rows_required, &members, BUDGET, left - BUDGET)
                 .await;
             let next = match committed {
                 // Only if twice as many would still be quick.
@@ -99,13 +104,18 @@ async fn serve(
             window.store(next.clamp(CONNECTIONS, MAX_WINDOW), Ordering::Relaxed);
             outcome = Some(committed);
         }
-        for Waiting { member, answer, .. } in group.drain(..) {
+        for (index, Waiting { member, answer, .. }) in group.drain(..).enumerate() {
             let _ = answer.send(match &outcome {
-                Some(Ok(Commit::Recorded)) => Ok(Ended::recorded()),
-                Some(Ok(Commit::Marked)) => Ok(Ended::processed()),
-                Some(Err(GroupError::Unknown(error))) => {
-                    Ok(Ended::unknown(Fault::new("database unavailable", error)))
+                Some(Ok((Commit::Recorded, rows))) => {
+                    Ok((Ended::recorded(), rows.get(index).copied()))
                 }
+                Some(Ok((Commit::Marked, rows))) => {
+                    Ok((Ended::processed(), rows.get(index).copied()))
+                }
+                Some(Err(GroupError::Unknown(error))) => Ok((
+                    Ended::unknown(Fault::new("database unavailable", error)),
+                    None,
+                )),
                 _ => Err(member),
             });
         }

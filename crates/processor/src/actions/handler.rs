@@ -31,7 +31,7 @@ pub(super) struct Rust {
 }
 
 impl Rust {
-    pub async fn perform(&self, job: &Job<'_>, attempt: &Attempt) -> Result<Ended, Ended> {
+    pub async fn perform(&self, job: &Job<'_>, attempt: &mut Attempt) -> Result<Ended, Ended> {
         transaction::commit(
             &self.target,
             job,
@@ -51,7 +51,7 @@ struct Invocation<'a> {
 }
 
 impl Writes for Invocation<'_> {
-    async fn write(&self, work: &Work<'_>) -> Result<(), Ended> {
+    async fn write(&self, work: &Work<'_>, _: &mut Attempt) -> Result<(), Ended> {
         let call = Call {
             scope: &self.job.scope,
             run: self.job.run,
@@ -62,7 +62,8 @@ impl Writes for Invocation<'_> {
             .catch_unwind()
             .await
         {
-            Ok(result) => result.map_err(|failure| *failure.0),
+            Ok(Ok(())) => work.review().await.map_err(transaction::refused),
+            Ok(Err(failure)) => Err(*failure.0),
             Err(panic) => {
                 let message = panic
                     .downcast_ref::<String>()

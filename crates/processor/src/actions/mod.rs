@@ -119,6 +119,15 @@ impl Action {
         }
     }
 
+    /// The database that it writes to.
+    pub fn target(&self) -> Option<&Target> {
+        match &self.kind {
+            Kind::Http(_) => None,
+            Kind::Sql(sql) => Some(&sql.target),
+            Kind::Handler(handler) => Some(&handler.target),
+        }
+    }
+
     /// Notes what the destination said in `attempt`.
     pub async fn perform(&self, job: &Job<'_>, attempt: &mut Attempt) -> Result<Ended, Ended> {
         match &self.kind {
@@ -137,7 +146,10 @@ pub(crate) async fn share(
 ) -> Result<SemaphorePermit<'_>, Ended> {
     let patience = deadline.duration_since(Instant::now()) / 4;
     let share = tokio::time::timeout(patience, of.acquire_many(permits)).await;
-    share.ok().and_then(Result::ok).ok_or_else(Ended::deferred)
+    share
+        .ok()
+        .and_then(Result::ok)
+        .ok_or_else(|| Ended::deferred("it waited too long behind other runs"))
 }
 
 /// How an attempt ended.
@@ -150,7 +162,7 @@ pub(crate) struct Ended {
     pub slows_effect: bool,
     /// The ledger needs no report: it has the result, or the run is another worker's by now.
     pub recorded: bool,
-    /// It only queued behind other runs, which says nothing of this one or of the destination.
+    /// It never started, for a reason that says nothing of this run.
     pub deferred: bool,
 }
 
@@ -181,12 +193,12 @@ impl Ended {
         }
     }
 
-    fn deferred() -> Self {
+    fn deferred(reason: impl std::fmt::Display) -> Self {
         Self {
             deferred: true,
             ..Self::error(Fault::new(
                 "not started",
-                "it waited too long behind other runs; this does not count as an attempt",
+                format!("{reason}; this does not count as an attempt"),
             ))
         }
     }

@@ -7,13 +7,18 @@ use super::{Ended, Job};
 
 /// What an effect writes.
 pub(super) trait Writes: Sync {
-    fn write(&self, work: &Work<'_>) -> impl Future<Output = Result<(), Ended>> + Send;
+    /// May note what it did in `attempt`.
+    fn write(
+        &self,
+        work: &Work<'_>,
+        attempt: &mut Attempt,
+    ) -> impl Future<Output = Result<(), Ended>> + Send;
 }
 
 pub(super) async fn commit(
     target: &Target,
     job: &Job<'_>,
-    attempt: &Attempt,
+    attempt: &mut Attempt,
     writes: impl Writes,
 ) -> Result<Ended, Ended> {
     let late = || {
@@ -25,7 +30,12 @@ pub(super) async fn commit(
     let mut session = timeout_at(job.deadline, target.session())
         .await
         .map_err(|_| Ended::error(late()))?
-        .map_err(refused)?;
+        .map_err(
+            |error| match error.needs_an_operator() && target.markers().is_some() {
+                true => Ended::deferred(error),
+                false => refused(error),
+            },
+        )?;
     let written = timeout_at(job.deadline, async {
         let Some(work) = session
             .begin(job.run, job.deadline - Instant::now())
@@ -34,7 +44,7 @@ pub(super) async fn commit(
         else {
             return Ok(Ended::processed());
         };
-        writes.write(&work).await?;
+        writes.write(&work, attempt).await?;
         match work.commit(job.run, attempt).await {
             Ok(Commit::Marked) => Ok(Ended::processed()),
             Ok(Commit::Recorded) => Ok(Ended::recorded()),
@@ -47,15 +57,27 @@ pub(super) async fn commit(
             Err(error) => Err(refused(error)),
         }
     });
-    let ended = written.await.map_err(|_| Ended::unknown(late()))??;
-    session.release();
-    Ok(ended)
+    match written.await.map_err(|_| Ended::unknown(late()))? {
+        Ok(ended) => {
+            session.release();
+            Ok(ended)
+        }
+        Err(ended) => {
+            drop(session);
+            // If it was the markers that failed, and someone must mend them, the run is not to blame.
+            match timeout_at(job.deadline, target.prepare()).await {
+                Ok(Err(error @ Error::Markers { .. })) => Err(Ended::deferred(error)),
+                _ => Err(ended),
+            }
+        }
+    }
 }
 
 /// Class 22 is data that will never fit. A broken constraint may hold once another event has had its effect.
 pub(super) fn refused(error: Error) -> Ended {
     match error.code() {
         Some(code) if code.starts_with("22") => Ended::gave_up(fault(&error)),
+        _ if matches!(error, Error::Stale) => Ended::deferred(error),
         _ => Ended::error(fault(&error)),
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookwell_config::Retention;
-use hookwell_ledger::prune::{Cursor, Stage};
+use hookwell_ledger::Target;
+use hookwell_ledger::prune::{Configured, Cursor, Stage};
 use tokio::time::{Instant, sleep};
 
 use super::ChoreError;
@@ -22,6 +23,13 @@ pub(super) async fn prune(cx: Arc<Context>) -> Result<(), ChoreError> {
         keys,
         ..
     } = cx.retention;
+    let effects: Vec<_> = (cx.effects.values())
+        .map(|effect| Configured {
+            effect: &effect.registered,
+            markers: effect.action.target().and_then(Target::markers),
+        })
+        .collect();
+    cx.ledger.markers_note(&effects).await?;
     for (stage, age) in [
         (Stage::Payloads, payloads),
         (Stage::Events, events),
@@ -32,11 +40,15 @@ pub(super) async fn prune(cx: Arc<Context>) -> Result<(), ChoreError> {
     ] {
         let (mut cursor, mut started) = (Cursor::default(), Instant::now());
         while let Some(age) = age
-            && cx.ledger.prune(stage, age, &mut cursor).await?
+            && cx.ledger.prune(stage, age, &effects, &mut cursor).await?
         {
             // Takes at most half of one connection's time.
             sleep(started.elapsed()).await;
             started = Instant::now();
+        }
+        for (effect, error) in cursor.passed_over {
+            let effect = cx.effects.get(&effect).map(|effect| &*effect.name);
+            tracing::warn!(effect, %error, "cannot delete markers, so their keys are kept for now");
         }
     }
     Ok(())

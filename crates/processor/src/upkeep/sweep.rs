@@ -92,6 +92,7 @@ fn abandoned(lease: &Expired) -> Attempt {
             "the lease expired before the worker reported back",
         )),
         status: None,
+        rows: None,
         response: None,
         release: None,
         trace_id: None,

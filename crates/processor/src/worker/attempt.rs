@@ -31,6 +31,7 @@ pub(super) async fn make(
         outcome: Outcome::Processed,
         fault: None,
         status: None,
+        rows: None,
         response: None,
         release: Some(cx.release.clone()),
         trace_id: Some(trace.trace_id()),

@@ -1,6 +1,7 @@
 //! One effect's worker: takes wakes, claims their runs and starts an attempt for each.
 
 mod attempt;
+mod blockage;
 mod limits;
 mod progress;
 mod record;
@@ -25,6 +26,7 @@ pub(crate) use progress::Progress;
 use crate::context::Context;
 use crate::effect::Effect;
 use crate::outage::Outage;
+use blockage::Blockage;
 use record::Report;
 use ticket::Ticket;
 
@@ -36,6 +38,9 @@ const GATHER: Duration = Duration::from_millis(10);
 
 /// How soon a worker that is held back notices that it no longer is.
 const RECHECK: Duration = Duration::from_millis(500);
+
+/// How often a blocked effect looks whether its database has been mended.
+const RECHECK_BLOCKED: Duration = Duration::from_secs(2);
 
 pub(crate) fn subscribe(cx: &Context, effect: &Effect) -> Result<Subscription, SettingsError> {
     // Enough to keep every slot busy even with one wake in each message.
@@ -52,10 +57,11 @@ pub(crate) fn subscribe(cx: &Context, effect: &Effect) -> Result<Subscription, S
 struct Worker {
     cx: Arc<Context>,
     effect: Arc<Effect>,
-    /// None while the effect is paused.
+    /// None while the effect is paused or blocked.
     inbox: Option<Subscription>,
     /// Due wakes whose runs are still to be claimed.
     held: Vec<(Wake, Ticket)>,
+    blockage: Blockage,
     slots: Arc<Semaphore>,
     reports: mpsc::Sender<Report>,
     attempts: TaskTracker,
@@ -84,6 +90,7 @@ pub(crate) async fn run(
         effect,
         inbox: Some(inbox),
         held: Vec::new(),
+        blockage: Blockage::default(),
         slots,
         reports,
         attempts: TaskTracker::new(),
@@ -91,8 +98,10 @@ pub(crate) async fn run(
     };
 
     let mut outage = None;
+    // At once, so that the incident does not wait for the first event.
+    shutdown.run_until_cancelled(worker.wait_unblocked()).await;
     while shutdown
-        .run_until_cancelled(worker.gather())
+        .run_until_cancelled(worker.gather_unblocked())
         .await
         .is_some()
     {
@@ -116,6 +125,32 @@ pub(crate) async fn run(
 }
 
 impl Worker {
+    async fn gather_unblocked(&mut self) {
+        loop {
+            self.gather().await;
+            self.wait_unblocked().await;
+            if !self.held.is_empty() {
+                return;
+            }
+        }
+    }
+
+    /// Nothing is claimed meanwhile, so the runs spend no attempts.
+    async fn wait_unblocked(&mut self) {
+        while self.blockage.holds(&self.cx, &self.effect).await {
+            self.unsubscribe();
+            sleep(RECHECK_BLOCKED).await;
+        }
+    }
+
+    /// Its wakes go back to the queue, for as long as it may be held back.
+    fn unsubscribe(&mut self) {
+        self.effect.progress.set_subscription(None);
+        self.effect.progress.set_idle(false);
+        self.inbox = None;
+        self.held.clear();
+    }
+
     /// Waits until there is a free slot and a due wake for it.
     async fn gather(&mut self) {
         // Each claim costs the ledger a commit, so a busy worker lets a good part of its slots come free first.
@@ -166,12 +201,7 @@ impl Worker {
             Closed::For(wait) => {
                 _ = timeout(wait.min(RECHECK), self.effect.recorded.notified()).await
             }
-            // Its wakes go back to the queue, for as long as the pause may last.
-            Closed::Paused => {
-                self.effect.progress.set_subscription(None);
-                self.inbox = None;
-                self.held.clear();
-            }
+            Closed::Paused => self.unsubscribe(),
         }
     }
 

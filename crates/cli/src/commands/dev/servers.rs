@@ -44,7 +44,7 @@ impl Servers {
             config.broker.url = Secret::literal(rabbitmq.url());
         }
         if let Some(postgres) = &postgres {
-            config.database.url = Secret::literal(postgres.url());
+            config.database.url = Secret::literal(postgres.plain_url());
         }
         Ok(Self {
             _rabbitmq: rabbitmq,

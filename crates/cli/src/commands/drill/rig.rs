@@ -104,7 +104,7 @@ impl Rig {
             source.name
         ));
         let stack = block_in_place(|| Stack::start(&Location::Temporary))?;
-        let (broker, database) = (stack.rabbitmq.url(), stack.postgres.url());
+        let (broker, database) = (stack.rabbitmq.url(), stack.postgres.plain_url());
         if let Some(script) = script {
             script.apply(&database).await?;
         }

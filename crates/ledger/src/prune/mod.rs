@@ -1,15 +1,18 @@
 //! Retention, a small batch at a time. Unfinished and failed work is never pruned.
 
+mod keys;
+
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use crate::connection::column;
-use crate::{Error, Ledger};
+use crate::{EffectId, Error, Ledger};
+pub use keys::Configured;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Stage {
-    /// Bodies and headers.
+    /// Bodies and headers, and destinations' answers.
     Payloads,
     /// All that can be read of events and their runs. The rows stay, as hashes and outcomes.
     Events,
@@ -21,10 +24,12 @@ pub enum Stage {
 }
 
 /// How far a stage has come, oldest first.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub struct Cursor {
     id: i64,
     time: Timestamp,
+    /// The effects whose markers could not be deleted, and which so keep their keys for now.
+    pub passed_over: Vec<(EffectId, Error)>,
 }
 
 /// Each takes the cutoff and the cursor. It gives the next rows: id, time, and whether that time is before the cutoff.
@@ -50,7 +55,13 @@ const SETTLED: &str = "
         and not (unreadable and exists (select from hookwell.incidents
             where kind = 'unreadable_events' and subject = e.source and closed_at is null))";
 
-const BODIES_DELETE: &str = "delete from hookwell.bodies where event = any($1)";
+/// An answer may echo the request, or hold what the destination made for it.
+const BODIES_DELETE: &str = "
+    with answers as (
+        update hookwell.attempts set response = null
+        where run = any(array(select id from hookwell.runs where event = any($1))) and response is not null
+    )
+    delete from hookwell.bodies where event = any($1)";
 
 const EVENTS_PRUNE: &str = "
     with runs as (
@@ -66,26 +77,6 @@ const EVENTS_PRUNE: &str = "
     where id = any($1)";
 
 const EVENTS_DELETE: &str = "delete from hookwell.events where id = any($1) and pruned";
-
-/// A run stays for as long as an event that is still readable points to it.
-const RUNS_DELETE: &str = "
-    delete from hookwell.runs r where id = any($1) and (pruned or event is null) and completed_at < $2
-        and not exists (select from hookwell.run_links where run = r.id)";
-
-/// Without its object's version, an old run that is replayed would overwrite a newer one.
-const OBJECTS_DELETE: &str = "
-    with deleted as (
-        delete from hookwell.objects where ctid = any(array(
-            select ctid from hookwell.objects o where updated_at < $1 and (effect, hash) not in (
-                select effect, object_hash from hookwell.runs where due_at is not null and object_hash is not null
-                union all select effect, object_hash from hookwell.runs where state in ('failed', 'dead_letter') and object_hash is not null)
-            limit 5000 for update skip locked))
-        returning sequence
-    ), raised as (
-        update hookwell.sequence_floor f set sequence = d.highest from (select max(sequence) from deleted) d (highest)
-        where f.sequence < d.highest
-    )
-    select from deleted";
 
 /// A subject's last pass holds its schedule, and its last complete one its health.
 const HISTORY_DELETE: &str = "
@@ -108,6 +99,7 @@ impl Ledger {
         &self,
         stage: Stage,
         age: Duration,
+        effects: &[Configured<'_>],
         cursor: &mut Cursor,
     ) -> Result<bool, Error> {
         let db = self.begin().await?;
@@ -121,13 +113,14 @@ impl Ledger {
             Stage::Events => EVENTS_NEXT,
             Stage::EventKeys => EVENT_KEYS_NEXT,
             Stage::RunKeys => RUN_KEYS_NEXT,
-            Stage::History | Stage::ObjectVersions => {
-                let delete = if matches!(stage, Stage::History) {
-                    HISTORY_DELETE
-                } else {
-                    OBJECTS_DELETE
-                };
-                let more = !db.search(delete, &[&cutoff]).await?.is_empty();
+            Stage::History => {
+                let more = !db.search(HISTORY_DELETE, &[&cutoff]).await?.is_empty();
+                return db.commit().await.map(|()| more);
+            }
+            Stage::ObjectVersions => {
+                let more = db
+                    .objects_prune(cutoff, effects, &mut cursor.passed_over)
+                    .await?;
                 return db.commit().await.map(|()| more);
             }
         };
@@ -135,10 +128,7 @@ impl Ledger {
             .search(next, &[&cutoff, &cursor.id, &cursor.time])
             .await?;
         if let Some(last) = rows.last() {
-            *cursor = Cursor {
-                id: last.get(0),
-                time: last.get(1),
-            };
+            (cursor.id, cursor.time) = (last.get(0), last.get(1));
         }
         // Ids follow time closely enough that a batch with nothing old in it is the end.
         rows.retain(|row| row.get(2));
@@ -146,7 +136,10 @@ impl Ledger {
         match stage {
             _ if old.is_empty() => {}
             Stage::EventKeys => drop(db.search(EVENTS_DELETE, &[&old]).await?),
-            Stage::RunKeys => drop(db.search(RUNS_DELETE, &[&old, &cutoff]).await?),
+            Stage::RunKeys => {
+                db.runs_prune(&old, cutoff, effects, &mut cursor.passed_over)
+                    .await?
+            }
             _ => {
                 let settled: Vec<i64> =
                     column(&db.search(SETTLED, &[&old, &cutoff]).await?, |row| {

@@ -1,5 +1,7 @@
 //! `[effects.NAME.sql]`: a statement, and the database that it runs on.
 
+mod verb;
+
 use crate::node::Node;
 use crate::services::postgres_url;
 use crate::{Error, Expression, Secret};
@@ -10,6 +12,15 @@ pub struct Sql {
     pub statement: String,
     /// For `$1`, `$2` and so on.
     pub params: Vec<Expression>,
+    pub no_rows: NoRows,
+}
+
+/// What becomes of a run whose statement changed no row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoRows {
+    Fail,
+    Retry,
+    Ok,
 }
 
 #[derive(Clone, Debug)]
@@ -21,11 +32,26 @@ pub enum SqlDatabase {
 
 impl Sql {
     pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
-        let [database, statement, params] = node.fields(["database", "statement", "params"])?;
+        let [database, statement, params, no_rows] =
+            node.fields(["database", "statement", "params", "no_rows"])?;
+        let (database, statement) = (SqlDatabase::read(&database)?, statement.text()?);
+        // An insert that meets a conflict, or a delete that finds nothing, leaves what was asked for. An update does not.
+        let usual = if verb::is_update(statement) {
+            NoRows::Fail
+        } else {
+            NoRows::Ok
+        };
         Ok(Self {
-            database: SqlDatabase::read(&database)?,
-            statement: statement.text()?.to_owned(),
+            database,
+            statement: statement.to_owned(),
             params: params.list(Expression::read)?,
+            no_rows: no_rows.or(usual, |node| {
+                node.choice(&[
+                    ("fail", NoRows::Fail),
+                    ("retry", NoRows::Retry),
+                    ("ok", NoRows::Ok),
+                ])
+            })?,
         })
     }
 }

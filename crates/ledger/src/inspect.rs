@@ -1,0 +1,26 @@
+//! Looks at a user's database, and changes nothing.
+
+use crate::{Error, Ledger, Pool};
+
+impl Pool {
+    /// Has the server check a statement without running it, and says how many parameters it takes.
+    pub async fn parameters_of(&self, statement: &str) -> Result<usize, Error> {
+        let db = Ledger::verbatim(self.clone()).connect().await?;
+        Ok(db.describe(statement).await?.params().len())
+    }
+
+    /// A user's query's rows, as a JSON array of objects.
+    pub async fn rows_of(&self, query: &str) -> Result<serde_json::Value, Error> {
+        let query = format!(
+            "select coalesce(jsonb_agg(q), '[]') from ({}\n) q",
+            query.trim_end().trim_end_matches(';')
+        );
+        let db = Ledger::verbatim(self.clone()).connect().await?;
+        let rows = db.search(&query, &[]).await?;
+        Ok(rows
+            .first()
+            .map(|row| row.try_get(0))
+            .transpose()?
+            .unwrap_or_default())
+    }
+}

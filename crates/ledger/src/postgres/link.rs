@@ -1,0 +1,127 @@
+//! One open connection, and the rules that keep its transactions bounded, durable and apart from others'.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use deadpool_postgres::ClientWrapper;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::{Client, Statement};
+
+use crate::Error;
+
+/// Only `remote_apply` promises more than `on`. The warning of a commit that was not replicated must get through.
+const DURABLE: &str = "
+    set local client_min_messages = warning;
+    select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') <> 'remote_apply'";
+
+/// The names that tokio-postgres gives are unique only within a process, and a pooler's server connection outlives each.
+const LEFTOVERS: &str = "select name from pg_prepared_statements where name ~ '^s[0-9]+$'";
+
+pub(crate) struct Link {
+    pub(super) client: ClientWrapper,
+    pub(crate) rules: Rules,
+}
+
+/// Kept apart from the client, which an open transaction borrows whole.
+pub(crate) struct Rules {
+    /// The same server process serves every transaction. Behind a pooler, each may meet another.
+    pub(super) direct: bool,
+    pub(super) search_path: Option<String>,
+    /// The server has said that it stopped waiting for its standby.
+    pub(super) unreplicated: Arc<AtomicBool>,
+    pub(super) cache: Arc<deadpool_postgres::StatementCache>,
+    /// Statements that were planned under another number are planned again.
+    pub(super) plans: u32,
+}
+
+impl Link {
+    pub(crate) fn parts(&mut self) -> (&mut Client, &Rules) {
+        (&mut self.client, &self.rules)
+    }
+}
+
+impl Deref for Link {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}
+
+impl DerefMut for Link {
+    fn deref_mut(&mut self) -> &mut Client {
+        &mut self.client
+    }
+}
+
+impl Rules {
+    /// What every transaction begins with. All of it is local to the transaction, as a pooler needs.
+    ///
+    /// The server cancels a statement after `statement`, and frees the locks of a client that is silent for `idle`.
+    pub(crate) fn preamble(&self, statement: Duration, idle: Duration) -> String {
+        let [statement, idle] =
+            [statement, idle].map(|limit| limit.as_millis().clamp(1, i32::MAX as u128));
+        let mut sql = format!(
+            "set local statement_timeout = {statement}; set local idle_in_transaction_session_timeout = {idle}; {DURABLE}"
+        );
+        if let Some(path) = &self.search_path {
+            let path = path.replace('\\', r"\\").replace('\'', "''");
+            sql.push_str(&format!(
+                "; select set_config('search_path', E'{path}', true)"
+            ));
+        }
+        if !self.direct {
+            sql.push_str(&format!(
+                "; do $$ declare old text; begin
+                    for old in {LEFTOVERS} loop execute format('deallocate %I', old); end loop;
+                end $$"
+            ));
+        }
+        sql
+    }
+
+    /// One of Hookwell's fixed statements, to be used within the open transaction only.
+    pub(crate) async fn fixed(&self, client: &Client, sql: &str) -> Result<Statement, Error> {
+        if self.direct {
+            return Ok(self.cache.prepare(client, sql).await?);
+        }
+        // A pooler may keep statements by their text, which must so differ where the schema or the plan does.
+        let text = format!("{sql}\n/* {} {} */", crate::migrate::VERSION, self.plans);
+        self.prepare(client, &text).await
+    }
+
+    /// A statement whose types and plan are those of this moment, to be used within the open transaction only.
+    pub(crate) async fn fresh(&self, client: &Client, sql: &str) -> Result<Statement, Error> {
+        if self.direct {
+            return Ok(client.prepare(sql).await?);
+        }
+        let now = jiff::Timestamp::now().as_nanosecond();
+        self.prepare(client, &format!("{sql}\n/* {now} */")).await
+    }
+
+    /// tokio-postgres keeps the statements with which it looks types up, and a later transaction finds them gone.
+    async fn prepare(&self, client: &Client, sql: &str) -> Result<Statement, Error> {
+        client
+            .prepare(sql)
+            .await
+            .map_err(|error| match error.code() {
+                Some(&SqlState::INVALID_SQL_STATEMENT_NAME) => Error::Stale,
+                _ => error.into(),
+            })
+    }
+
+    /// Whether the client holds statements that its next transaction, behind a pooler, would find gone.
+    pub(crate) async fn holds_statements(&self, client: &Client) -> Result<bool, Error> {
+        Ok(!self.direct && !client.query_typed(LEFTOVERS, &[]).await?.is_empty())
+    }
+
+    /// To be asked after each commit: one whose wait for the standby was cancelled succeeds, with only a warning.
+    pub(crate) fn replicated(&self) -> Result<(), Error> {
+        match self.unreplicated.load(Ordering::Acquire) {
+            true => Err(Error::Unreplicated),
+            false => Ok(()),
+        }
+    }
+}
