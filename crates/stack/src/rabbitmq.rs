@@ -219,6 +219,49 @@ impl Server<Node> {
         self.ctl(&["set_disk_free_limit", "50MB"]).map(drop)
     }
 
+    /// Applies a policy, given as JSON, to the queues whose names start with `prefix`.
+    pub fn set_policy(&self, prefix: &str, definition: &str) -> Result<(), Error> {
+        let pattern = format!("^{prefix}");
+        self.ctl(&[
+            "set_policy",
+            "--apply-to",
+            "queues",
+            prefix,
+            &pattern,
+            definition,
+        ])
+        .map(drop)
+    }
+
+    /// Stops a quorum queue's process on this node, as a crash while it is being created does.
+    pub fn stop_queue(&self, name: &str) -> Result<(), Error> {
+        self.eval(&format!(
+            "ok = ra:stop_server(quorum_queues, {}).",
+            member(name)
+        ))
+    }
+
+    pub fn start_queue(&self, name: &str) -> Result<(), Error> {
+        self.eval(&format!(
+            "ok = ra:restart_server(quorum_queues, {}).",
+            member(name)
+        ))
+    }
+
+    /// Gives a quorum queue of one member a second that never answers, so that it has no majority.
+    pub fn deprive_of_majority(&self, name: &str) -> Result<(), Error> {
+        let member = member(name);
+        self.eval(&format!(
+            "{{ok, _, _}} = ra:add_member({member}, setelement(2, {member}, absent@localhost), 30000)."
+        ))
+    }
+
+    /// The state of each client's connection, such as `running` or `blocked`.
+    pub fn connections(&self) -> Result<Vec<String>, Error> {
+        let table = self.ctl(&["list_connections", "--no-table-headers", "state"])?;
+        Ok(table.lines().map(str::to_owned).collect())
+    }
+
     /// Drops the messages that no consumer holds.
     pub fn purge_queue(&self, name: &str) -> Result<(), Error> {
         self.ctl(&["purge_queue", name]).map(drop)
@@ -236,8 +279,17 @@ impl Server<Node> {
         Ok(depths.collect())
     }
 
+    fn eval(&self, expression: &str) -> Result<(), Error> {
+        self.ctl(&["eval", expression]).map(drop)
+    }
+
     fn ctl(&self, arguments: &[&str]) -> Result<String, Error> {
         let mut command = self.kind.script("rabbitmqctl", &self.site.home.path);
         process::output("rabbitmqctl", command.arg("--quiet").args(arguments))
     }
+}
+
+/// This node's member of a quorum queue in the default vhost, as an Erlang term.
+fn member(queue: &str) -> String {
+    format!("{{'%2F_{queue}', node()}}")
 }
