@@ -150,3 +150,18 @@ async fn a_collector_that_hangs_costs_only_telemetry() {
         assert!(service.wait_exit().await.success());
     }
 }
+
+/// In a build of the whole workspace, the processor's features would hide their absence.
+#[test]
+fn ingest_built_alone_can_reach_a_collector_over_tls() {
+    let tree = std::process::Command::new(env!("CARGO"))
+        .args(["tree", "--offline", "--package", "hookwell-ingest"])
+        .args([
+            "--edges", "normal", "--invert", "reqwest", "--depth", "0", "--format", "{f}",
+        ])
+        .current_dir(crate::common::repository(""))
+        .output()
+        .unwrap();
+    let features = String::from_utf8_lossy(&tree.stdout);
+    assert!(features.contains("rustls-no-provider"), "{tree:?}");
+}

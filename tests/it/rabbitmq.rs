@@ -1,1 +1,6 @@
 //! RabbitMQ as it is really run: restarted, under policies and shared between installations.
+
+mod leaderless;
+mod ownership;
+mod policies;
+mod unretried;

@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use hookwell_tests::{Answer, Webhook, World, eventually};
+use hookwell_stack::RabbitMq;
+use hookwell_tests::{Answer, Webhook, World, eventually, until};
 
 /// Replaces the file `secret` as the kubelet does: by moving a link to a new directory.
 fn mount(world: &World, version: &str, secret: &str) {
@@ -121,4 +122,30 @@ async fn the_processor_takes_new_effects_and_tokens_while_an_attempt_finishes() 
     world
         .wait_for_ledger("runs where state = 'processed' and attempt_count = 1", 2)
         .await;
+}
+
+#[tokio::test]
+async fn reloads_during_an_alarm_open_no_more_connections() {
+    let config =
+        World::FORWARD_ALL.replace("retry = {", "breaker = false\nretry = { attempts = 1000,");
+    let world = World::builder(&config).private_rabbitmq().build().await;
+    let (ingest, processor) = world.services().await;
+    // Each retry is a publish, and a connection is blocked only once it has published.
+    world.destination.answer(Answer::status(500));
+    ingest.accept_many("evt", 3).await;
+    world.destination.wait_for(3).await;
+    let before = world.rabbitmq(RabbitMq::connections).await.len();
+    world.rabbitmq(RabbitMq::raise_alarm).await;
+
+    for reloads in 1..=6 {
+        processor.wait_missing("blocking").await;
+        processor.hang_up();
+        processor.wait_reloads("applied", reloads).await;
+    }
+    let look = async || world.rabbitmq(RabbitMq::connections).await;
+    until("no more connections", look, |now| now.len() <= before).await;
+
+    world.destination.answer(Answer::status(200));
+    world.rabbitmq(RabbitMq::clear_alarm).await;
+    world.settle(3).await;
 }

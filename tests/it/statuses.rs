@@ -84,6 +84,54 @@ async fn a_slow_body_gets_408() {
 }
 
 #[tokio::test]
+async fn a_chunked_body_that_drips_on_after_its_answer_is_cut_off() {
+    let world = World::new("ingest.body_timeout = '200ms'").await;
+    let ingest = world.ingest().await;
+    let drip = async |base: &str, path: &str, answer: u16| {
+        let address = base.trim_start_matches("http://");
+        let mut stream = TcpStream::connect(address).await.unwrap();
+        let head = format!("POST {path} HTTP/1.1\r\nhost: x\r\ntransfer-encoding: chunked\r\n\r\n");
+        stream.write_all(head.as_bytes()).await.unwrap();
+        assert_eq!(status(&mut stream).await, answer);
+        eventually("the connection to be closed", async || {
+            stream.write_all(b"1\r\nx\r\n").await.is_err()
+        })
+        .await;
+    };
+    tokio::join!(
+        drip(&ingest.url, "/in/stripe", 408),
+        drip(&ingest.url, "/in/absent", 404),
+        drip(&ingest.ops_url, "/healthz", 200),
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_flood_of_large_bodies_takes_at_most_twice_max_buffered() {
+    let world = World::new("ingest = { max_buffered = '128MiB', body_timeout = '2m' }").await;
+    let ingest = world.ingest().await;
+    // Random, so that compressing it saves little.
+    let pad: String = std::iter::repeat_with(fastrand::alphanumeric)
+        .take(5_200_000)
+        .collect();
+    let webhook = Webhook::stripe("evt_1", "invoice.paid", serde_json::json!({ "pad": pad }));
+    let request = webhook.request(&ingest.url);
+    for _ in 0..2 {
+        let send = |_| Reply::try_to(request.try_clone().unwrap());
+        let replies = futures_util::future::join_all((0..200).map(send)).await;
+        assert!(replies.iter().flatten().any(|reply| reply.status == 200));
+    }
+
+    let status = std::fs::read_to_string(format!("/proc/{}/status", ingest.pid())).unwrap();
+    let mut words = status
+        .split_whitespace()
+        .skip_while(|word| *word != "VmHWM:");
+    let peak_mib = words.nth(1).unwrap().parse::<u64>().unwrap() / 1024;
+    println!("ingest peaked at {peak_mib} MiB");
+    assert!(peak_mib <= 256, "{peak_mib} MiB");
+}
+
+#[tokio::test]
 async fn full_buffers_refuse_large_bodies_but_not_ordinary_ones() {
     let limits = "ingest = { max_buffered = '1MiB', body_timeout = '5m' }
                   sources = { stripe.max_body = '1MiB', github.max_body = '1MiB', standard.max_body = '1MiB' }";
@@ -227,4 +275,36 @@ async fn deep_nesting_huge_headers_and_a_compressed_bomb_harm_nothing() {
         world.destination.wait_for(1).await[0].event_id(),
         "evt_honest"
     );
+}
+
+/// Meta signs as GitHub does.
+fn meta_batch(events: usize) -> Webhook {
+    let change = |n| format!(r#"{{"field":"feed","value":{n}}}"#);
+    let changes: Vec<_> = (0..events).map(change).collect();
+    let body = format!(
+        r#"{{"object":"page","entry":[{{"id":"1","changes":[{}]}}]}}"#,
+        changes.join(",")
+    );
+    Webhook::github("", "", body).to_source("meta")
+}
+
+#[tokio::test]
+async fn a_large_batch_is_queued_in_parts_and_one_beyond_the_limit_gets_413() {
+    let secret = hookwell_tests::Provider::GitHub.secret();
+    let world = World::new(&format!(
+        "sources.meta = {{ provider = 'meta', secrets = '{secret}', verify_token = 'token', max_body = '16MiB' }}"
+    ))
+    .await;
+    let ingest = world.ingest().await;
+    ingest.accept(&meta_batch(2500)).await;
+    eventually("three messages", async || {
+        world.broker.depth("events").await == 3
+    })
+    .await;
+
+    let refused = ingest.send(&meta_batch(300_000)).await;
+    assert_eq!(refused.status, 413, "{refused:?}");
+    assert!(refused.text().contains("batch"), "{refused:?}");
+    let _processor = world.processor().await;
+    world.settle(2500).await;
 }

@@ -1,6 +1,9 @@
+use lapin::types::{AMQPValue, FieldTable};
 use lapin::{
     BasicProperties, Channel, Connection, ConnectionProperties, options::QueueDeclareOptions,
 };
+
+use crate::until;
 
 /// The waits of the retry ladder, as they appear in queue names.
 pub const RETRY_TIERS: [&str; 8] = ["100ms", "500ms", "2s", "10s", "1m", "5m", "30m", "2h"];
@@ -21,6 +24,23 @@ impl Broker {
 
     pub async fn consumers(&self, queue: &str) -> u32 {
         self.inspect(queue).await.consumer_count()
+    }
+
+    pub async fn exists(&self, queue: &str) -> bool {
+        self.try_inspect(queue).await.is_ok()
+    }
+
+    /// Makes a quorum queue that nothing uses.
+    pub async fn declare(&self, queue: &str) {
+        let (name, options) = (self.name(queue).into(), QueueDeclareOptions::durable());
+        let mut arguments = FieldTable::default();
+        let _ = arguments.insert(
+            "x-queue-type".into(),
+            AMQPValue::LongString("quorum".into()),
+        );
+        let declare =
+            async |channel: &Channel| channel.queue_declare(name, options, arguments).await;
+        self.with(declare).await.expect("a quorum queue");
     }
 
     /// Drops the ready messages, and says how many there were.
@@ -47,16 +67,30 @@ impl Broker {
     /// The bytes of the oldest messages, joined. They stay in their queue.
     pub async fn peek(&self, queue: &str, count: usize) -> Vec<u8> {
         let get = async |channel: &Channel| {
-            let mut bytes = Vec::new();
-            for _ in 0..count {
-                let message = channel
-                    .basic_get(self.name(queue).into(), <_>::default())
-                    .await?;
-                bytes.extend(message.expect("a message").delivery.data);
-            }
+            let (mut bytes, mut taken) = (Vec::new(), 0);
+            // Ingest borrows the oldest event for an instant now and then.
+            let take = async || {
+                let got = channel.basic_get(self.name(queue).into(), <_>::default());
+                if let Some(message) = got.await.expect("a read") {
+                    bytes.extend(message.delivery.data);
+                    taken += 1;
+                }
+                taken
+            };
+            until("the messages", take, |taken| *taken == count).await;
             Ok(bytes)
         };
         self.with(get).await.expect("messages")
+    }
+
+    /// Takes every ready message, and returns them all to their queue.
+    pub async fn borrow_all(&self, queue: &str) {
+        let take = async |channel: &Channel| {
+            let get = || channel.basic_get(self.name(queue).into(), <_>::default());
+            while get().await?.is_some() {}
+            Ok(())
+        };
+        self.with(take).await.expect("reads");
     }
 
     /// Puts bytes straight on a queue, and waits for the confirm.
@@ -87,7 +121,7 @@ impl Broker {
                     .queue_delete(self.name(queue).into(), <_>::default())
                     .await?;
             }
-            for exchange in fixed.iter().map(String::as_str).chain(["runs"]) {
+            for exchange in fixed.iter().map(String::as_str).chain(["runs", "owner"]) {
                 channel
                     .exchange_delete(self.name(exchange).into(), <_>::default())
                     .await?;
@@ -98,6 +132,11 @@ impl Broker {
     }
 
     async fn inspect(&self, queue: &str) -> lapin::Queue {
+        let found = self.try_inspect(queue).await;
+        found.unwrap_or_else(|error| panic!("queue {queue}: {error}"))
+    }
+
+    async fn try_inspect(&self, queue: &str) -> lapin::Result<lapin::Queue> {
         let name = self.name(queue).into();
         let passive = QueueDeclareOptions {
             passive: true,
@@ -105,12 +144,10 @@ impl Broker {
         };
         let declare =
             async |channel: &Channel| channel.queue_declare(name, passive, <_>::default()).await;
-        self.with(declare)
-            .await
-            .unwrap_or_else(|error| panic!("queue {queue}: {error}"))
+        self.with(declare).await
     }
 
-    fn name(&self, queue: &str) -> String {
+    pub fn name(&self, queue: &str) -> String {
         format!("{}.{queue}", self.prefix)
     }
 

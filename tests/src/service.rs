@@ -82,6 +82,15 @@ impl Service {
         .await;
     }
 
+    /// Waits until `/readyz` names `part` as not ready, and gives its whole answer.
+    pub async fn wait_missing(&self, part: &str) -> String {
+        let look = async || {
+            let reply = Reply::try_to(client().get(format!("{}/readyz", self.ops_url))).await;
+            reply.map(|reply| reply.text()).unwrap_or_default()
+        };
+        until(part, look, |answer| answer.contains(part)).await
+    }
+
     pub async fn metrics(&self) -> String {
         Reply::to(client().get(format!("{}/metrics", self.ops_url)))
             .await

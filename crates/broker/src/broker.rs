@@ -1,10 +1,11 @@
 //! The handle through which a service publishes and subscribes.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use lapin::Connection;
+use futures_util::future::try_join_all;
 use prost::Message as _;
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, Semaphore, mpsc, oneshot, watch};
@@ -13,16 +14,17 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use crate::connection::{self, Endpoint};
-use crate::error::LinkError;
-use crate::publisher::{self, Job, Outgoing, Receipt};
-use crate::topology::{Routes, short};
+use crate::inspector::Inspector;
+use crate::owner::Claim;
+use crate::parcel::MAX_MESSAGE;
+use crate::publisher::{self, Addressed, Job, Outgoing, Receipt};
+use crate::shared::Shared;
+use crate::topology::{Route, Routes, short};
 use crate::{
-    Deliveries, Delivery, Kind, Message, PublishError, Queue, Rejection, Rejections, SettingsError,
-    Subscription, Topology, Wake, Wakes, ladder,
+    Delivery, Kind, Parcel, PublishError, Queue, Rejection, Rejections, Settings, SettingsError,
+    Subscription, Topology, Wake, Wakes, keeper, ladder,
 };
 
-/// RabbitMQ's default limit since 4.0. A larger message closes the channel, failing its neighbours.
-const MAX_MESSAGE: usize = 16 * 1024 * 1024;
 /// Bytes that may await a confirm. lapin's own send queue has no bound.
 const UNCONFIRMED_BYTES: usize = 128 * 1024 * 1024;
 /// Charged for each message, so that the same budget bounds their number.
@@ -30,80 +32,32 @@ const MESSAGE_OVERHEAD: usize = 2048;
 /// How many wakes are sent before their confirms are awaited.
 const WAKES_AT_ONCE: usize = 1024;
 
-/// What a [`Broker`] connects to and declares.
-#[derive(Clone, PartialEq)]
-pub struct Settings {
-    /// Nodes of one cluster. The next is tried when one fails.
-    pub urls: Vec<String>,
-    /// Further certificate authorities to trust for `amqps`, as PEM.
-    pub ca_pem: Option<String>,
-    pub prefix: String,
-    pub confirm_timeout: Duration,
-    pub topology: Topology,
-}
-
 /// RabbitMQ, through connections that are kept open in the background. Cheap to clone, and usable
 /// from any runtime. Dropping the last clone closes it.
 #[derive(Clone)]
 pub struct Broker {
     shared: Arc<Shared>,
-    jobs: mpsc::UnboundedSender<Job>,
+    jobs: mpsc::UnboundedSender<Addressed>,
     budget: Arc<Semaphore>,
-    confirm_timeout: Duration,
     _close_on_drop: Arc<DropGuard>,
-}
-
-/// What the background tasks share.
-pub(crate) struct Shared {
-    pub endpoint: Endpoint,
-    pub routes: Routes,
-    pub status: watch::Sender<Result<(), PublishError>>,
-    /// Opened on first use. The broker stops reading a connection that publishes during an alarm,
-    /// which would stop acks too.
-    pub consuming: Mutex<Option<Arc<Connection>>>,
-    pub stop: CancellationToken,
-    pub tasks: TaskTracker,
-    pub runtime: Handle,
-}
-
-impl Settings {
-    /// Reads the URLs and certificates that the config names.
-    pub fn read(
-        config: &hookwell_config::Broker,
-        topology: Topology,
-    ) -> Result<Self, hookwell_config::Error> {
-        Ok(Self {
-            urls: config.urls()?,
-            ca_pem: config.ca_pem()?,
-            prefix: config.prefix.clone(),
-            confirm_timeout: config.confirm_timeout,
-            topology,
-        })
-    }
-
-    /// Connects to each node once, and declares nothing. Gives each node's address, and why it cannot be used.
-    pub async fn probe(&self) -> Result<Vec<(String, Result<(), LinkError>)>, SettingsError> {
-        let mut nodes = Vec::new();
-        for url in self.urls.chunks(1) {
-            let node = Endpoint::new(url, self.ca_pem.clone())?;
-            let reached = async {
-                connection::close(&node.connect("hookwell check").await?).await;
-                Ok(())
-            };
-            nodes.push((node.to_string(), reached.await));
-        }
-        Ok(nodes)
-    }
 }
 
 impl Broker {
     /// Returns at once, and connects in the background on the current tokio runtime.
     pub fn new(settings: Settings) -> Result<Self, SettingsError> {
+        let claim = match &settings.topology {
+            Topology::Ingest => None,
+            Topology::Processor { ledger } => Some(Claim::new(&settings.prefix, ledger)?),
+        };
         let shared = Arc::new(Shared {
             endpoint: Endpoint::new(&settings.urls, settings.ca_pem)?,
-            routes: Routes::new(&settings.prefix, settings.topology)?,
+            routes: Routes::new(&settings.prefix, &settings.topology)?,
+            claim,
+            confirm_timeout: settings.confirm_timeout,
             status: watch::Sender::new(Err(PublishError::Away)),
             consuming: Mutex::default(),
+            inspector: Inspector::new(),
+            foreign: CancellationToken::new(),
             stop: CancellationToken::new(),
             tasks: TaskTracker::new(),
             runtime: Handle::current(),
@@ -112,42 +66,73 @@ impl Broker {
         shared
             .tasks
             .spawn(publisher::supervise(shared.clone(), queued));
+        shared.tasks.spawn(keeper::run(shared.clone()));
         Ok(Self {
             jobs,
             budget: Arc::new(Semaphore::new(UNCONFIRMED_BYTES)),
-            confirm_timeout: settings.confirm_timeout,
             _close_on_drop: Arc::new(shared.stop.clone().drop_guard()),
             shared,
         })
     }
 
-    /// Whether publishing can work now; if not, `Away` or `Blocked`.
+    /// Names the effects whose run queues are declared and looked after from now on.
+    pub fn set_effects(&self, effects: impl Iterator<Item = String>) -> Result<(), SettingsError> {
+        self.shared.routes.set_effects(effects)
+    }
+
+    /// Whether publishing can work now; if not, `Away`, `Blocked` or `Foreign`.
     pub fn status(&self) -> Result<(), PublishError> {
-        *self.shared.status.borrow()
+        match *self.shared.status.borrow() {
+            Err(_) if self.shared.foreign.is_cancelled() => Err(PublishError::Foreign),
+            status => status,
+        }
     }
 
     /// Waits up to `limit` for publishing to be possible.
     pub async fn wait_ready(&self, limit: Duration) -> Result<(), PublishError> {
-        let _ = timeout(
-            limit,
-            self.shared.status.subscribe().wait_for(Result::is_ok),
-        )
-        .await;
+        let mut status = self.shared.status.subscribe();
+        let ready = timeout(limit, status.wait_for(Result::is_ok));
+        self.shared.foreign.run_until_cancelled(ready).await;
         self.status()
+    }
+
+    /// Waits until the queues are seen to belong to another ledger. From then on nothing is consumed or published.
+    pub async fn foreign(&self) {
+        self.shared.foreign.cancelled().await;
+    }
+
+    /// The queues that cannot be used, by name, each with the cause.
+    pub fn troubled_queues(&self) -> BTreeMap<String, Arc<str>> {
+        let Shared {
+            routes, inspector, ..
+        } = &*self.shared;
+        let trouble = |route: &Route| Some((route.queue.to_string(), inspector.trouble(route)?));
+        let disposable = routes.disposable();
+        let all = routes.essential().into_iter().chain(&disposable);
+        all.filter_map(trouble).collect()
+    }
+
+    pub fn queue_name(&self, queue: &Queue) -> Result<String, SettingsError> {
+        Ok(self.shared.routes.to(queue)?.queue.to_string())
     }
 
     pub fn is_ready(&self) -> bool {
         self.status().is_ok()
     }
 
-    /// Publishes to the events queue, and awaits the confirm. Deliveries that arrive while confirms
-    /// are outstanding share a message.
     pub async fn publish_delivery(&self, delivery: Delivery) -> Result<(), PublishError> {
-        let deliveries = vec![delivery];
-        let encoded = Deliveries { deliveries }.encode_to_vec();
-        let cost = cost(&encoded)?;
-        self.submit(cost, |receipt| Job::Delivery(encoded, receipt))
-            .await
+        self.publish_parcel(&Parcel::new(delivery)?).await
+    }
+
+    /// Publishes to the events queue, and awaits every confirm. Deliveries that arrive while confirms
+    /// are outstanding share a message.
+    pub async fn publish_parcel(&self, parcel: &Parcel) -> Result<(), PublishError> {
+        if let [only] = &*parcel.messages {
+            let job = |receipt| Job::Delivery(only.clone(), receipt);
+            return self.submit(None, cost(only)?, job).await;
+        }
+        let messages = parcel.messages.iter().cloned().map(Outgoing::deliveries);
+        self.publish(None, messages.collect()).await
     }
 
     /// Publishes an effect's wakes, and awaits every confirm. Up to `share` of those that are due share a message. One that
@@ -158,40 +143,52 @@ impl Broker {
         wakes: &[Wake],
         share: usize,
     ) -> Result<(), PublishError> {
-        let now = ladder::now();
-        let (due, later): (Vec<Wake>, Vec<Wake>) =
-            wakes.iter().partition(|wake| wake.due_at <= now);
-        let groups = due.chunks(share.max(1)).chain(later.chunks(1));
-        let mut messages = groups
-            .map(|wakes| self.route_wakes(effect, wakes, now))
-            .collect::<Result<Vec<_>, _>>()?;
-        while !messages.is_empty() {
-            let rest = messages.split_off(messages.len().min(WAKES_AT_ONCE));
-            self.publish(std::mem::replace(&mut messages, rest)).await?;
+        let (now, routes) = (ladder::now(), &self.shared.routes);
+        let mut by_hop: BTreeMap<_, Vec<Wake>> = BTreeMap::new();
+        for wake in wakes {
+            let hop = ladder::next_hop(wake.due_at, now);
+            by_hop.entry(hop).or_default().push(*wake);
         }
-        Ok(())
+        let publish = async |(hop, wakes): (Option<usize>, Vec<Wake>)| {
+            let key = short(effect.to_owned()).map_err(|_| PublishError::Unroutable)?;
+            let (route, share) = match hop {
+                Some(rung) => (routes.rungs.get(rung).cloned(), 1),
+                None => (routes.to(&Queue::Runs(effect.into())).ok(), share.max(1)),
+            };
+            let route = route.ok_or(PublishError::Unroutable)?;
+            let message = |wakes: &[Wake]| {
+                let wakes = wakes.to_vec();
+                Outgoing {
+                    key: key.clone(),
+                    kind: Kind::Wakes,
+                    bytes: Wakes { wakes }.encode_to_vec().into(),
+                }
+            };
+            for wakes in wakes.chunks(share.saturating_mul(WAKES_AT_ONCE)) {
+                let messages = wakes.chunks(share).map(message).collect();
+                self.publish(Some(&route), messages).await?;
+            }
+            Ok(())
+        };
+        try_join_all(by_hop.into_iter().map(publish))
+            .await
+            .map(drop)
     }
 
-    /// Publishes a consumed message's bytes to the events queue, with fresh properties. They are
-    /// not decoded, so fields added by a newer release survive. The original is still to be settled.
-    pub async fn republish(&self, message: &Message) -> Result<(), PublishError> {
-        self.publish_encoded(message.bytes().clone()).await
-    }
-
-    /// Publishes already encoded [`Deliveries`] to the events queue.
+    /// Publishes already encoded [`Deliveries`](crate::Deliveries) to the events queue.
     pub async fn publish_encoded(&self, deliveries: Bytes) -> Result<(), PublishError> {
-        let message = Outgoing::deliveries(&self.shared.routes, deliveries);
-        self.publish(vec![message]).await
+        self.publish(None, vec![Outgoing::deliveries(deliveries)])
+            .await
     }
 
     pub async fn publish_rejections(&self, rejections: Vec<Rejection>) -> Result<(), PublishError> {
         let message = Outgoing {
-            exchange: self.shared.routes.rejections.exchange.clone(),
             key: Default::default(),
             kind: Kind::Rejections,
             bytes: Rejections { rejections }.encode_to_vec().into(),
         };
-        self.publish(vec![message]).await
+        self.publish(Some(&self.shared.routes.rejections), vec![message])
+            .await
     }
 
     /// Consumes a queue, with at most `prefetch` messages unsettled. Returns at once, and fails only
@@ -206,62 +203,53 @@ impl Broker {
         self.shared.stop.cancel();
         self.shared.tasks.close();
         self.shared.tasks.wait().await;
-        if let Some(consuming) = self.shared.consuming.lock().await.take() {
-            connection::close(&consuming).await;
-        }
-    }
-
-    fn route_wakes(
-        &self,
-        effect: &str,
-        wakes: &[Wake],
-        now: i64,
-    ) -> Result<Outgoing, PublishError> {
-        let routes = &self.shared.routes;
-        let exchange = match ladder::next_hop(wakes[0].due_at, now) {
-            Some(rung) => &routes.rungs[rung].exchange,
-            None => &routes.runs_exchange,
-        };
-        Ok(Outgoing {
-            exchange: exchange.clone(),
-            key: short(effect.to_owned()).map_err(|_| PublishError::Unroutable)?,
-            kind: Kind::Wakes,
-            bytes: Wakes {
-                wakes: wakes.to_vec(),
+        let consuming = async {
+            if let Some(consuming) = self.shared.consuming.lock().await.take() {
+                connection::close(&consuming).await;
             }
-            .encode_to_vec()
-            .into(),
-        })
+        };
+        tokio::join!(consuming, self.shared.inspector.close());
     }
 
-    async fn publish(&self, messages: Vec<Outgoing>) -> Result<(), PublishError> {
+    /// Without a route, to the events queue.
+    async fn publish(
+        &self,
+        route: Option<&Route>,
+        messages: Vec<Outgoing>,
+    ) -> Result<(), PublishError> {
         let costs = messages.iter().map(|message| cost(&message.bytes));
         let cost = costs.sum::<Result<_, _>>()?;
-        self.submit(cost, |receipt| Job::Messages(messages, receipt))
+        self.submit(route, cost, |receipt| Job::Messages(messages, receipt))
             .await
     }
 
     async fn submit(
         &self,
-        cost: u32,
+        route: Option<&Route>,
+        cost: usize,
         job: impl FnOnce(Receipt) -> Job,
     ) -> Result<(), PublishError> {
         self.status()?;
+        // What is larger than the whole budget can still go alone.
+        let cost = cost.min(UNCONFIRMED_BYTES) as u32;
         let permit = self.budget.clone().try_acquire_many_owned(cost);
         let permit = permit.map_err(|_| PublishError::Overloaded)?;
         let (reply, outcome) = oneshot::channel();
-        let job = job(Receipt::new(reply, permit));
+        let job = (
+            route.cloned().map(Box::new),
+            job(Receipt::new(reply, permit)),
+        );
         self.jobs.send(job).map_err(|_| PublishError::Away)?;
-        match timeout(self.confirm_timeout, outcome).await {
+        match timeout(self.shared.confirm_timeout, outcome).await {
             Ok(outcome) => outcome.unwrap_or(Err(PublishError::Away)),
             Err(_) => self.status().and(Err(PublishError::Timeout)),
         }
     }
 }
 
-fn cost(message: &[u8]) -> Result<u32, PublishError> {
+fn cost(message: &[u8]) -> Result<usize, PublishError> {
     if message.len() > MAX_MESSAGE {
         return Err(PublishError::TooLarge);
     }
-    Ok((message.len() + MESSAGE_OVERHEAD) as u32)
+    Ok(message.len() + MESSAGE_OVERHEAD)
 }

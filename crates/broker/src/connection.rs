@@ -19,6 +19,8 @@ const HEARTBEAT_SECONDS: u16 = 10;
 const CONNECT_TIMEOUT_MS: u64 = 5_000;
 /// For connecting and declaring together. A new quorum queue first elects a leader.
 pub(crate) const SETUP_TIMEOUT: Duration = Duration::from_secs(60);
+/// A queue that is silent for this long is taken to have no leader.
+pub(crate) const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 /// A frozen or blocking broker never answers a close.
 pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 

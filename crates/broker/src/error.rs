@@ -29,6 +29,8 @@ pub enum PublishError {
     Unroutable,
     #[error("too large for the broker's 16 MiB message limit, even when compressed")]
     TooLarge,
+    #[error("the queues belong to another ledger")]
+    Foreign,
 }
 
 /// Why a consumed message, or a body in it, cannot be read.
@@ -57,4 +59,10 @@ pub enum LinkError {
     Cancelled,
     #[error("a message was returned because its queue is gone")]
     Returned,
+    #[error("it has no leader")]
+    NoLeader,
+    #[error("the queues belong to another ledger")]
+    Foreign,
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
 }

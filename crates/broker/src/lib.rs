@@ -9,10 +9,17 @@ mod broker;
 mod connection;
 mod delivery;
 mod error;
+mod inspector;
+mod keeper;
 mod ladder;
 mod message;
+mod owner;
+mod parcel;
 mod publisher;
+mod rescue;
+mod settings;
 mod settle;
+mod shared;
 mod subscription;
 mod topology;
 
@@ -21,12 +28,15 @@ mod proto {
 }
 
 pub use self::backoff::Backoff;
-pub use broker::{Broker, Settings};
+pub use broker::Broker;
 pub use error::{DecodeError, LinkError, PublishError, SettingsError};
 pub use message::{Kind, Message};
+pub use parcel::Parcel;
 pub use proto::{
     Compression, Deliveries, Delivery, Event, Header, Lifecycle, Origin, Rejection, Rejections,
     Wake, Wakes,
 };
+pub use rescue::{RESCUE_PREFETCH, RESCUED};
+pub use settings::Settings;
 pub use subscription::Subscription;
 pub use topology::{Queue, Topology};

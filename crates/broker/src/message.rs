@@ -75,7 +75,8 @@ impl Message {
         self.redelivered
     }
 
-    /// How often consumers have taken it and not settled it.
+    /// How often it has been taken and not settled. A high count does not prove that it harms its consumer: while no
+    /// processor runs, ingest takes and returns the oldest event every few seconds, to keep the queue from expiring.
     pub fn returns(&self) -> i64 {
         self.returns
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use lapin::options::{BasicConsumeOptions, BasicQosOptions};
+use lapin::options::{BasicConsumeOptions, BasicQosOptions, QueueDeclareOptions};
 use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::types::FieldTable;
 use lapin::{Channel, Connection, Consumer};
@@ -15,14 +15,20 @@ use tokio::time::{MissedTickBehavior, interval, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{debug, warn};
 
-use crate::broker::Shared;
-use crate::connection::{CLOSE_TIMEOUT, SETUP_TIMEOUT};
+use crate::connection::{ANSWER_TIMEOUT, CLOSE_TIMEOUT, SETUP_TIMEOUT};
 use crate::error::LinkError;
+use crate::inspector::Purpose;
 use crate::settle::Settler;
+use crate::shared::Shared;
 use crate::topology::Route;
-use crate::{Backoff, Message, PublishError, Queue, SettingsError};
+use crate::{Backoff, Message, Queue, SettingsError};
 
 const TICK: Duration = Duration::from_millis(500);
+/// The broker does not tell a consumer that its queue has lost its leader. So after this many ticks without a message, the
+/// queue is asked whether it has consumers.
+const QUIET_TICKS: u32 = 10;
+/// A busy leader's answer can be "none" too, so only this many in a row count.
+const DENIALS: u32 = 6;
 
 /// The messages of one queue. Dropping it sends the verdicts already made and closes its channel,
 /// which returns every other message to the queue; so drop it after the work in hand is settled.
@@ -129,11 +135,16 @@ impl Feeder {
         }
     }
 
-    /// Waits for the publisher, which declares the topology when it connects.
     async fn open_when_declared(&self) -> Result<(Channel, Consumer), LinkError> {
-        let mut status = self.shared.status.subscribe();
-        let declared = status.wait_for(|status| *status != Err(PublishError::Away));
-        declared.await.map(drop).map_err(|_| LinkError::Closed)?;
+        let Shared {
+            endpoint,
+            inspector,
+            ..
+        } = &*self.shared;
+        self.shared.declared().await;
+        inspector
+            .inspect(endpoint, &self.route, Purpose::Check)
+            .await?;
         let opened = timeout(SETUP_TIMEOUT, self.open()).await;
         if opened.is_err() {
             // Its node does not answer, so the next try follows the publisher to one that does.
@@ -168,6 +179,20 @@ impl Feeder {
         Ok(current.insert(Arc::new(connection)).clone())
     }
 
+    async fn has_consumers(&self, channel: &Channel) -> Result<bool, LinkError> {
+        let passive = QueueDeclareOptions {
+            passive: true,
+            ..Default::default()
+        };
+        let asked = channel.queue_declare(self.route.queue.clone(), passive, FieldTable::default());
+        Ok(timeout(ANSWER_TIMEOUT, asked).await??.consumer_count() > 0)
+    }
+
+    async fn repair(&self) -> Result<(), LinkError> {
+        let connection = self.connection().await?;
+        Ok(timeout(SETUP_TIMEOUT, self.shared.routes.declare(&connection)).await??)
+    }
+
     /// Passes messages on and verdicts back, until the channel fails or the subscription ends.
     async fn feed(&self, channel: &Channel, consumer: &mut Consumer) -> Result<(), LinkError> {
         let (settle, mut settlements) = mpsc::unbounded_channel();
@@ -177,6 +202,7 @@ impl Feeder {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut stopped = pin!(self.stop.cancelled());
         let mut needs_repair = false;
+        let mut quiet = 0;
         loop {
             let next = async { (self.messages.reserve().await, consumer.next().await) };
             tokio::select! {
@@ -188,13 +214,23 @@ impl Feeder {
                     }
                     settler.tick().send(channel).await?;
                     if std::mem::take(&mut needs_repair) {
-                        let repair = timeout(SETUP_TIMEOUT, self.shared.routes.declare(channel));
-                        self.stop.run_until_cancelled(repair).await.transpose()?.transpose()?;
+                        self.stop.run_until_cancelled(self.repair()).await.transpose()?;
+                    }
+                    quiet += 1;
+                    if quiet >= QUIET_TICKS + DENIALS {
+                        return Err(LinkError::NoLeader);
+                    }
+                    if quiet >= QUIET_TICKS {
+                        let asked = self.stop.run_until_cancelled(self.has_consumers(channel));
+                        if asked.await.transpose()? == Some(true) {
+                            quiet = 0;
+                        }
                     }
                 }
                 (place, consumed) = next => {
                     let consumed = consumed.ok_or(LinkError::Cancelled)??;
                     let Ok(place) = place else { break };
+                    quiet = 0;
                     needs_repair = self.repairs_topology;
                     settler.delivered(consumed.delivery_tag);
                     place.send(Message::new(consumed, settle.clone()));

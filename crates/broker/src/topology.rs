@@ -1,11 +1,15 @@
 //! The exchanges and queues under a prefix. Arguments can never change once released, because the
 //! broker refuses to redeclare with different ones.
 
+use std::sync::{Mutex, PoisonError};
+
 use lapin::options::{ExchangeDeclareOptions, QueueBindOptions, QueueDeclareOptions};
 use lapin::types::{AMQPValue, FieldTable, ShortString};
-use lapin::{Channel, ExchangeKind};
+use lapin::{Channel, Connection, ExchangeKind};
+use tokio::time::timeout;
 
 use crate::SettingsError;
+use crate::connection::ANSWER_TIMEOUT;
 use crate::ladder::RUNGS;
 
 /// RabbitMQ 4 destroys a message after 20 returns by default, and 3.x reads -1 as "after one".
@@ -17,7 +21,10 @@ pub enum Topology {
     /// The events, rejections, dead and unrouted queues.
     Ingest,
     /// Those, the retry ladder, and a run queue for each effect.
-    Processor { effects: Vec<String> },
+    Processor {
+        /// Names the ledger that the queues belong to.
+        ledger: String,
+    },
 }
 
 /// A queue that can be consumed.
@@ -46,6 +53,8 @@ pub(crate) struct Route {
     ttl: Option<i64>,
     /// Past this many messages, the oldest are dropped.
     max_length: Option<i64>,
+    /// It holds only wakes or reports, so deleting it loses no event.
+    pub disposable: bool,
 }
 
 /// Every route under one prefix.
@@ -55,15 +64,15 @@ pub(crate) struct Routes {
     dead: Route,
     pub events: Route,
     pub rejections: Route,
-    pub runs_exchange: ShortString,
-    /// One exchange per rung, which leaves the routing key free to carry the effect back.
+    runs_exchange: ShortString,
+    /// One exchange per rung, which leaves the routing key free to carry the effect back. Ingest has none.
     pub rungs: Vec<Route>,
-    /// The run queues. None for ingest, which declares no ladder either.
-    runs: Option<Vec<Route>>,
+    /// The run queues of the config in force.
+    runs: Mutex<Vec<Route>>,
 }
 
 impl Routes {
-    pub fn new(prefix: &str, topology: Topology) -> Result<Self, SettingsError> {
+    pub fn new(prefix: &str, topology: &Topology) -> Result<Self, SettingsError> {
         let name = |suffix: &str| short(format!("{prefix}.{suffix}"));
         let (unrouted, dead, runs) = (name("unrouted")?, name("dead")?, name("runs")?);
         let fanout = |name: ShortString, dead_letter: Option<&ShortString>, ttl| Route {
@@ -74,29 +83,50 @@ impl Routes {
             dead_letter: dead_letter.cloned(),
             ttl,
             max_length: None,
+            disposable: false,
         };
         let rung = |&(rung, ttl): &(&str, i64)| {
-            name(&format!("retry.{rung}")).map(|name| fanout(name, Some(&runs), Some(ttl)))
+            Ok(Route {
+                disposable: true,
+                ..fanout(name(&format!("retry.{rung}"))?, Some(&runs), Some(ttl))
+            })
         };
-        let mut routes = Self {
+        let rungs = match topology {
+            Topology::Ingest => &[][..],
+            Topology::Processor { .. } => &RUNGS,
+        };
+        Ok(Self {
             unrouted: fanout(unrouted.clone(), None, None),
             dead: fanout(dead.clone(), None, None),
             events: fanout(name("events")?, Some(&dead), None),
             rejections: Route {
                 max_length: Some(1000),
+                disposable: true,
                 ..fanout(name("rejections")?, None, None)
             },
-            rungs: RUNGS.iter().map(rung).collect::<Result<_, _>>()?,
+            rungs: rungs.iter().map(rung).collect::<Result<_, _>>()?,
             runs_exchange: runs,
-            runs: None,
-        };
-        if let Topology::Processor { effects } = topology {
-            let runs = effects
-                .into_iter()
-                .map(|name| routes.to(&Queue::Runs(name)));
-            routes.runs = Some(runs.collect::<Result<_, _>>()?);
-        }
-        Ok(routes)
+            runs: Mutex::default(),
+        })
+    }
+
+    pub fn set_effects(&self, effects: impl Iterator<Item = String>) -> Result<(), SettingsError> {
+        let runs = effects.map(|name| self.to(&Queue::Runs(name)));
+        let runs = runs.collect::<Result<_, _>>()?;
+        *self.runs.lock().unwrap_or_else(PoisonError::into_inner) = runs;
+        Ok(())
+    }
+
+    /// The routes that can hold events, each after those that it falls back on.
+    pub fn essential(&self) -> [&Route; 3] {
+        [&self.unrouted, &self.dead, &self.events]
+    }
+
+    /// All the others.
+    pub fn disposable(&self) -> Vec<Route> {
+        let runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
+        let routes = [&self.rejections].into_iter().chain(&*runs);
+        routes.chain(&self.rungs).cloned().collect()
     }
 
     pub fn to(&self, queue: &Queue) -> Result<Route, SettingsError> {
@@ -109,30 +139,29 @@ impl Routes {
                 exchange: self.runs_exchange.clone(),
                 queue: short(format!("{}.{effect}", self.runs_exchange))?,
                 key: Some(short(effect.clone())?),
+                disposable: true,
                 ..self.events.clone()
             },
         })
     }
 
-    /// Declares what this service needs, each route after those that it falls back on.
-    pub async fn declare(&self, channel: &Channel) -> lapin::Result<()> {
-        for route in [&self.unrouted, &self.dead, &self.events, &self.rejections] {
-            route.declare(channel).await?;
+    /// Declares what this service needs. A disposable queue that fails is left to the inspector.
+    pub async fn declare(&self, connection: &Connection) -> lapin::Result<()> {
+        let mut channel = connection.create_channel().await?;
+        for route in self.essential() {
+            route.declare(&channel).await?;
         }
-        let Some(runs) = &self.runs else {
-            return Ok(());
-        };
         // Even with no effect left, the ladder needs somewhere to expire to.
-        let alternate = Some(&self.unrouted.exchange);
-        declare_exchange(
-            channel,
-            &self.runs_exchange,
-            ExchangeKind::Direct,
-            alternate,
-        )
-        .await?;
-        for route in runs.iter().chain(&self.rungs) {
-            route.declare(channel).await?;
+        if !self.rungs.is_empty() {
+            let alternate = Some(self.unrouted.exchange.as_str());
+            let kind = ExchangeKind::Direct;
+            declare_exchange(&channel, &self.runs_exchange, kind, alternate).await?;
+        }
+        for route in self.disposable() {
+            let declared = timeout(ANSWER_TIMEOUT, route.declare(&channel)).await;
+            if !matches!(declared, Ok(Ok(()))) {
+                channel = connection.create_channel().await?;
+            }
         }
         Ok(())
     }
@@ -140,18 +169,25 @@ impl Routes {
 
 impl Route {
     pub async fn declare(&self, channel: &Channel) -> lapin::Result<()> {
+        self.declare_queue(channel).await?;
+        self.bind(channel).await
+    }
+
+    pub async fn declare_queue(&self, channel: &Channel) -> lapin::Result<lapin::Queue> {
+        let durable = QueueDeclareOptions::durable();
+        channel
+            .queue_declare(self.queue.clone(), durable, self.queue_arguments())
+            .await
+    }
+
+    /// Declares the exchange too.
+    pub async fn bind(&self, channel: &Channel) -> lapin::Result<()> {
         let kind = match self.key {
             Some(_) => ExchangeKind::Direct,
             None => ExchangeKind::Fanout,
         };
-        declare_exchange(channel, &self.exchange, kind, self.alternate.as_ref()).await?;
-        let durable = QueueDeclareOptions {
-            durable: true,
-            ..Default::default()
-        };
-        channel
-            .queue_declare(self.queue.clone(), durable, self.queue_arguments())
-            .await?;
+        let alternate = self.alternate.as_ref().map(ShortString::as_str);
+        declare_exchange(channel, &self.exchange, kind, alternate).await?;
         channel
             .queue_bind(
                 self.queue.clone(),
@@ -184,15 +220,15 @@ impl Route {
     }
 }
 
-async fn declare_exchange(
+pub(crate) async fn declare_exchange(
     channel: &Channel,
     name: &ShortString,
     kind: ExchangeKind,
-    alternate: Option<&ShortString>,
+    alternate: Option<&str>,
 ) -> lapin::Result<()> {
     let mut arguments = FieldTable::default();
     if let Some(alternate) = alternate {
-        arguments.insert("alternate-exchange".into(), text(alternate.as_str()));
+        arguments.insert("alternate-exchange".into(), text(alternate));
     }
     let durable = ExchangeDeclareOptions {
         durable: true,

@@ -20,7 +20,7 @@ use hookwell_config::Config;
 
 use crate::commands::{
     backfill, check, dev, drill, erase, events, findings, incidents, init, mark_done, migrate,
-    pause, reconcile, rejections, replay, runs, send, show, status, tail,
+    pause, reconcile, rejections, replay, runs, send, show, status, tail, take_over,
 };
 use crate::error::Error;
 use crate::project::Project;
@@ -81,6 +81,8 @@ enum Command {
     Findings(findings::Args),
     /// Create or update the ledger's schema
     Migrate,
+    /// Give the broker's queues to this config's ledger, and stop the processors of the ledger that had them
+    TakeOver,
     /// Clear the bodies, errors and readable keys of some events
     Erase(erase::Args),
     /// Run seven reliability tests against this config, on private servers
@@ -130,6 +132,7 @@ async fn main() -> ExitCode {
         Command::Drill(args) => drill::run(project, args).await,
         Command::Serve { service } => service.serve(project).await,
         Command::Migrate => migrate::run(project).await,
+        Command::TakeOver => take_over::run(project).await,
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

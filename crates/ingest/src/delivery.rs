@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use hookwell_broker::{Delivery, Origin};
-use hookwell_providers::{Answer, Event, Headers, Key, Request};
+use hookwell_providers::{Answer, Event, Headers, Key, Provider, Request, Unreadable};
 use jiff::Timestamp;
 use opentelemetry::KeyValue;
 
@@ -56,6 +56,12 @@ impl Source {
         })
     }
 
+    /// Whether its sender sends a delivery again after a 503. Of a `custom` one, nobody knows.
+    pub fn retries(&self) -> bool {
+        let provider = self.config.provider;
+        provider.defaults().retries && provider.name() != Provider::CUSTOM.name()
+    }
+
     /// Also gives the answer that is due, for a delivery once it is confirmed.
     pub fn judge(&self, received: Received, meters: &Meters) -> Result<(Judged, Answer), Refusal> {
         let Received {
@@ -97,7 +103,12 @@ impl Source {
             query: &query,
             ..Request::post(&headers, &body)
         });
-        let mut events = events.unwrap_or_else(|cause| vec![Event::unreadable(&body, cause)]);
+        let mut events = match events {
+            Ok(events) => events,
+            // Stored as one unreadable event, it would get 200 though none of its events can be performed.
+            Err(cause @ Unreadable::TooMany) => return Err(Refusal::Batch(cause)),
+            Err(cause) => vec![Event::unreadable(&body, cause)],
+        };
         events
             .retain(|event| event.unreadable.is_some() || self.config.types.matches(&event.r#type));
         if events.is_empty() {

@@ -8,15 +8,17 @@ use actix_web::http::header::CONTENT_LENGTH;
 use actix_web::http::{ConnectionType, StatusCode};
 use actix_web::web::{self, Data, Payload};
 use actix_web::{HttpRequest, HttpResponse};
-use hookwell_broker::Broker;
+use hookwell_broker::{Broker, Delivery, Parcel};
 use hookwell_providers::Answer;
-use hookwell_telemetry::{Span, TraceParent, messaging};
+use hookwell_telemetry::{Span, TraceParent, close_if_unread, messaging};
 use jiff::Timestamp;
 use opentelemetry::KeyValue;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::body::Buffers;
+use crate::body::{Buffers, Share};
 use crate::delivery::{Judged, Received, Source};
+use crate::kept::{Held, Kept, Unconfirmed};
 use crate::meters::Meters;
 use crate::refusal::Refusal;
 
@@ -35,18 +37,40 @@ pub(crate) struct Ingest {
     pub broker_settings: hookwell_broker::Settings,
     pub meters: Arc<Meters>,
     pub rejections: Arc<crate::rejections::Rejections>,
+    pub kept: Arc<Kept>,
+    /// Turns at judging a large body, which copies it more than once.
+    pub large_turns: Arc<Semaphore>,
+}
+
+/// What is left to do for a request that has been judged.
+enum Next {
+    /// Answer, for the reason that this word gives.
+    Answer(&'static str),
+    Publish(Parcel, Custody, Span),
+}
+
+/// What holds a delivery's place in memory while its confirm is awaited.
+enum Custody {
+    /// The sender has it too, and will send it again.
+    Sender(#[expect(dead_code, reason = "held until it is dropped")] Share),
+    Ours(Unconfirmed),
 }
 
 pub(crate) async fn receive(
     current: Data<Current>,
     draining: Data<CancellationToken>,
     request: HttpRequest,
-    payload: Payload,
+    mut payload: Payload,
 ) -> HttpResponse {
     let ingest = current.borrow().clone();
     let mut exchange = ingest.meters.request(&request);
-    let mut response = ingest.answer(&request, payload, &mut exchange.span).await;
+    let mut response = ingest
+        .answer(&request, &mut payload, &mut exchange.span)
+        .await;
     exchange.end(response.status());
+    if !response.status().is_success() {
+        response = response.map_body(|_, body| close_if_unread(body, payload.into_inner()));
+    }
     // A proxy that kept the connection could send on it just as it is closed.
     if draining.is_cancelled() {
         response
@@ -58,9 +82,9 @@ pub(crate) async fn receive(
 
 impl Ingest {
     async fn answer(
-        &self,
+        self: &Arc<Self>,
         request: &HttpRequest,
-        payload: Payload,
+        payload: &mut Payload,
         span: &mut Span,
     ) -> HttpResponse {
         let name = request
@@ -78,6 +102,11 @@ impl Ingest {
             }
             Err(refusal) => {
                 span.set(|| KeyValue::new("hookwell.rejection", refusal.kind().1));
+                if refusal.is_a_loss() && !source.retries() {
+                    self.meters.lost(name);
+                    self.rejections
+                        .note_lost(name, refusal.kind().0, &refusal.to_string());
+                }
                 self.refuse(request, Some(name), &refusal)
             }
         }
@@ -85,10 +114,10 @@ impl Ingest {
 
     /// The answer, and a word for why it is due.
     async fn accept(
-        &self,
+        self: &Arc<Self>,
         source: &Arc<Source>,
         request: &HttpRequest,
-        payload: Payload,
+        payload: &mut Payload,
         trace: TraceParent,
     ) -> Result<(Answer, &'static str), Refusal> {
         let provider = source.config.provider;
@@ -102,7 +131,7 @@ impl Ingest {
             .headers()
             .get(CONTENT_LENGTH)
             .and_then(|length| length.to_str().ok()?.parse().ok());
-        let (body, _share) = self
+        let (body, share) = self
             .buffers
             .read(payload, announced, source.config.max_body)
             .await?;
@@ -122,36 +151,95 @@ impl Ingest {
             at,
         };
 
-        let (judged, answer) = if received.body.len() > LARGE_BODY {
-            let (source, meters) = (source.clone(), self.meters.clone());
-            web::block(move || source.judge(received, &meters))
-                .await
-                .map_err(|_| Refusal::Overloaded)??
+        let (next, answer) = if received.body.len() > LARGE_BODY {
+            let (ingest, source) = (self.clone(), source.clone());
+            // A task, so that a sender that hangs up does not take a whole delivery away unjudged.
+            let judged = actix_web::rt::spawn(async move {
+                let turns = ingest.large_turns.clone();
+                let _turn = turns.acquire().await;
+                web::block(move || ingest.judge(&source, received, share, trace)).await
+            });
+            let judged = judged.await.ok().and_then(Result::ok);
+            judged.ok_or(Refusal::Overloaded)??
         } else {
-            source.judge(received, &self.meters)?
+            self.judge(source, received, share, trace)?
         };
-        match judged {
-            Judged::Handshake => Ok((answer, "handshake")),
-            Judged::Unwanted => Ok((answer, "unwanted_type")),
-            Judged::Wanted(mut delivery) => {
-                let describe = || {
-                    messaging(
-                        "send",
-                        &format!("{}.events", self.broker_settings.prefix),
-                        [],
-                    )
-                };
-                let mut span = self.meters.traces.start(Some(trace), describe);
-                delivery.traceparent = span.place().to_string();
-                let published = Instant::now();
-                self.broker
-                    .publish_delivery(delivery)
-                    .await
-                    .inspect_err(|error| span.fail(&error.to_string()))?;
-                self.meters.confirmed(published.elapsed());
+        match next {
+            Next::Answer(result) => Ok((answer, result)),
+            Next::Publish(parcel, custody, mut span) => {
+                let published = self.publish(&parcel, custody).await;
+                published.inspect_err(|refusal| span.fail(&refusal.to_string()))?;
                 Ok((answer, "confirmed"))
             }
         }
+    }
+
+    /// All the work on a request that takes time in proportion to its size.
+    fn judge(
+        &self,
+        source: &Source,
+        received: Received,
+        share: Share,
+        trace: TraceParent,
+    ) -> Result<(Next, Answer), Refusal> {
+        let (judged, answer) = source.judge(received, &self.meters)?;
+        let next = match judged {
+            Judged::Handshake => Next::Answer("handshake"),
+            Judged::Unwanted => Next::Answer("unwanted_type"),
+            Judged::Wanted(delivery) => self.pack(source, delivery, share, trace)?,
+        };
+        Ok((next, answer))
+    }
+
+    fn pack(
+        &self,
+        source: &Source,
+        mut delivery: Delivery,
+        mut share: Share,
+        trace: TraceParent,
+    ) -> Result<Next, Refusal> {
+        let queue = || format!("{}.events", self.broker_settings.prefix);
+        let span = (self.meters.traces).start(Some(trace), || messaging("send", &queue(), []));
+        delivery.traceparent = span.place().to_string();
+        let first = delivery.events.first().filter(|_| !source.retries());
+        let event_to_keep = first.map(|event| event.id.clone());
+        let parcel = Parcel::new(delivery)?;
+        share.resize(parcel.size());
+        let custody = match event_to_keep {
+            None => Custody::Sender(share),
+            Some(event) => {
+                let held = Held {
+                    source: source.config.name.as_str().into(),
+                    event,
+                    parcel: parcel.clone(),
+                    share,
+                };
+                Custody::Ours(Unconfirmed::new(
+                    held,
+                    self.kept.clone(),
+                    self.buffers.limit(),
+                ))
+            }
+        };
+        Ok(Next::Publish(parcel, custody, span))
+    }
+
+    async fn publish(&self, parcel: &Parcel, custody: Custody) -> Result<(), Refusal> {
+        let published = Instant::now();
+        match (self.broker.publish_parcel(parcel).await, custody) {
+            (Ok(()), Custody::Sender(_)) => {}
+            (Ok(()), Custody::Ours(delivery)) => delivery.confirmed(),
+            (Err(error), Custody::Sender(_)) => return Err(error.into()),
+            (Err(error), Custody::Ours(mut delivery)) => {
+                return Err(if delivery.keep() {
+                    Refusal::Kept(error)
+                } else {
+                    error.into()
+                });
+            }
+        }
+        self.meters.confirmed(published.elapsed());
+        Ok(())
     }
 
     fn refuse(

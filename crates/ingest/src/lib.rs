@@ -3,6 +3,7 @@
 mod body;
 mod delivery;
 mod handler;
+mod kept;
 mod meters;
 mod refusal;
 mod rejections;

@@ -7,7 +7,7 @@ use actix_web::HttpRequest;
 use actix_web::http::StatusCode;
 use hookwell_telemetry::{Span, TraceParent, Traces};
 use opentelemetry::KeyValue;
-use opentelemetry::metrics::{Counter, Histogram, Meter};
+use opentelemetry::metrics::{Counter, Gauge, Histogram, Meter};
 use opentelemetry::trace::{SpanBuilder, SpanKind};
 
 const ROUTE: &str = "/in/{source}";
@@ -20,6 +20,8 @@ pub(crate) struct Meters {
     rejected: Counter<u64>,
     verified: Counter<u64>,
     confirm: Histogram<f64>,
+    kept: Gauge<u64>,
+    lost: Counter<u64>,
 }
 
 impl Meters {
@@ -30,8 +32,17 @@ impl Meters {
                 .with_description(description)
                 .build()
         };
+        let kept = (meter.u64_gauge("hookwell.ingest.kept"))
+            .with_description("Deliveries that got 503, and wait in memory for the broker")
+            .build();
+        kept.record(0, &[]);
         Self {
             traces,
+            kept,
+            lost: counter(
+                "hookwell.ingest.lost",
+                "Deliveries that were neither accepted nor kept, from senders that do not retry",
+            ),
             requests: (meter
                 .f64_histogram("http.server.request.duration")
                 .with_unit("s"))
@@ -81,6 +92,14 @@ impl Meters {
                 KeyValue::new("source", source.cloned().unwrap_or_default()),
             ],
         );
+    }
+
+    pub fn kept(&self, deliveries: usize) {
+        self.kept.record(deliveries as u64, &[]);
+    }
+
+    pub fn lost(&self, source: &Arc<str>) {
+        self.lost.add(1, &[KeyValue::new("source", source.clone())]);
     }
 
     pub fn verified(&self, secret: &[KeyValue]) {

@@ -4,7 +4,7 @@ use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
 use actix_web::http::header::{ALLOW, HeaderValue, RETRY_AFTER};
 use hookwell_broker::PublishError;
-use hookwell_providers::Rejection;
+use hookwell_providers::{Rejection, Unreadable};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Refusal {
@@ -21,6 +21,8 @@ pub(crate) enum Refusal {
         crate::delivery::MAX_KEPT_HEADERS
     )]
     HeadersTooLarge,
+    #[error(transparent)]
+    Batch(Unreadable),
     #[error("the body did not arrive in time")]
     TooSlow,
     #[error("the body ended early or is badly framed")]
@@ -29,6 +31,8 @@ pub(crate) enum Refusal {
     Overloaded,
     #[error(transparent)]
     Broker(#[from] PublishError),
+    #[error("{0}; the delivery is kept in memory, to be published when the broker takes it")]
+    Kept(PublishError),
 }
 
 impl Refusal {
@@ -45,17 +49,30 @@ impl Refusal {
             Self::UnknownSource(_) => (StatusCode::NOT_FOUND, "unknown_source"),
             Self::Method(_) => (StatusCode::METHOD_NOT_ALLOWED, "method"),
             Self::Signature(rejection) => (StatusCode::UNAUTHORIZED, rejection.label()),
-            Self::TooLarge(_) | Self::Broker(PublishError::TooLarge) => {
+            Self::TooLarge(_) | Self::Batch(_) | Self::Broker(PublishError::TooLarge) => {
                 (StatusCode::PAYLOAD_TOO_LARGE, "too_large")
             }
             Self::HeadersTooLarge => (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "too_large"),
             Self::TooSlow => (StatusCode::REQUEST_TIMEOUT, "too_slow"),
             Self::Broken => (StatusCode::BAD_REQUEST, "broken_body"),
-            Self::Overloaded | Self::Broker(PublishError::Overloaded) => {
+            Self::Overloaded
+            | Self::Broker(PublishError::Overloaded)
+            | Self::Kept(PublishError::Overloaded) => {
                 (StatusCode::SERVICE_UNAVAILABLE, "overloaded")
             }
-            Self::Broker(_) => (StatusCode::SERVICE_UNAVAILABLE, "unconfirmed"),
+            Self::Broker(_) | Self::Kept(_) => (StatusCode::SERVICE_UNAVAILABLE, "unconfirmed"),
         }
+    }
+
+    /// Whether it turns away what is, or may well be, a true delivery, before that could be kept.
+    pub fn is_a_loss(&self) -> bool {
+        matches!(
+            self,
+            Self::Overloaded
+                | Self::Batch(_)
+                | Self::HeadersTooLarge
+                | Self::Broker(PublishError::TooLarge)
+        )
     }
 
     pub fn response(&self) -> HttpResponse {

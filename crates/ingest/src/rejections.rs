@@ -5,10 +5,10 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use hookwell_broker::Rejection;
+use actix_web::http::StatusCode;
+use hookwell_broker::{Broker, Rejection};
 use jiff::Timestamp;
 
-use crate::handler::Current;
 use crate::refusal::Refusal;
 
 const EVERY: Duration = Duration::from_secs(1);
@@ -23,37 +23,60 @@ impl Rejections {
     pub fn note(&self, source: Option<&Arc<str>>, refusal: &Refusal, peer: Option<SocketAddr>) {
         let (status, label) = refusal.kind();
         let latest = Rejection {
-            at: Timestamp::now().as_microsecond(),
-            source: source.map(|name| name.to_string()),
             status: status.as_u16().into(),
             cause: refusal.to_string(),
             peer: peer.map(|peer| peer.ip().to_string()),
-            count: 1,
+            ..Rejection::default()
         };
+        self.count((source.cloned(), label), latest);
+    }
+
+    /// A delivery that its sender will not send again. The processor opens an incident for it.
+    pub fn note_lost(&self, source: &Arc<str>, status: StatusCode, cause: &str) {
+        let latest = Rejection {
+            status: status.as_u16().into(),
+            cause: format!("lost, as this sender does not retry: {cause}"),
+            lost: true,
+            ..Rejection::default()
+        };
+        self.count((Some(source.clone()), "lost"), latest);
+    }
+
+    /// Reports for ever, through whichever broker is current. Cancel-safe.
+    pub async fn report(&self, broker: impl Fn() -> Broker) {
+        loop {
+            tokio::time::sleep(EVERY).await;
+            self.flush(&broker()).await;
+        }
+    }
+
+    /// Counts stay until the broker has confirmed their report, so its outage is reported too.
+    pub async fn flush(&self, broker: &Broker) {
+        let (kinds, due): (Vec<_>, Vec<_>) = self.pending().clone().into_iter().unzip();
+        let counts: Vec<_> = due.iter().map(|report| report.count).collect();
+        if due.is_empty() || broker.publish_rejections(due).await.is_err() {
+            return;
+        }
         let mut pending = self.pending();
-        let entry = pending.entry((source.cloned(), label)).or_default();
+        for (kind, reported) in kinds.iter().zip(counts) {
+            if let Some(entry) = pending.get_mut(kind) {
+                entry.count = entry.count.saturating_sub(reported);
+            }
+        }
+        pending.retain(|_, entry| entry.count > 0);
+    }
+
+    fn count(&self, kind: Kind, latest: Rejection) {
+        let source = kind.0.as_ref().map(|name| name.to_string());
+        let at = Timestamp::now().as_microsecond();
+        let mut pending = self.pending();
+        let entry = pending.entry(kind).or_default();
         *entry = Rejection {
+            at,
+            source,
             count: entry.count + 1,
             ..latest
         };
-    }
-
-    /// While the broker is away the counts go on growing, so its outage is reported too.
-    pub async fn report(&self, current: &Current) {
-        loop {
-            tokio::time::sleep(EVERY).await;
-            let broker = current.borrow().broker.clone();
-            if broker.is_ready() {
-                let due: Vec<_> = self
-                    .pending()
-                    .drain()
-                    .map(|(_, rejection)| rejection)
-                    .collect();
-                if !due.is_empty() {
-                    let _ = broker.publish_rejections(due).await;
-                }
-            }
-        }
     }
 
     fn pending(&self) -> MutexGuard<'_, HashMap<Kind, Rejection>> {

@@ -5,23 +5,33 @@ use std::time::Duration;
 
 use actix_web::web::{self, Data};
 use actix_web::{App, HttpServer};
-use hookwell_broker::{Broker, Settings, Topology};
+use futures_util::future::join_all;
+use hookwell_broker::{Broker, Queue, RESCUE_PREFETCH, RESCUED, Settings, Topology};
 use hookwell_config::Config;
 use hookwell_telemetry::{Metrics, OpsServer, Reloader, Traces};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::body::Buffers;
 use crate::delivery::Source;
-use crate::handler::{Ingest, receive};
+use crate::handler::{Current, Ingest, receive};
+use crate::kept::Kept;
 use crate::meters::Meters;
+use crate::rejections::Rejections;
 use crate::tls;
 
 /// Longer than common proxies keep an idle connection, so that they close it first.
 const KEEP_ALIVE: Duration = Duration::from_secs(120);
 
 const NEW_BROKER_TIMEOUT: Duration = Duration::from_secs(20);
+/// At shutdown, how long kept deliveries wait for a broker that is away.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
+/// And how long the last report waits.
+const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
+/// The most large bodies that are judged at once, however many cores there are.
+const LARGE_TURNS: usize = 4;
 
 /// Why ingest cannot start, or cannot take a new config.
 #[derive(Debug, thiserror::Error)]
@@ -87,28 +97,57 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
         "ingest ops",
         settings.ops_listen.address,
         metrics.clone(),
-        move || {
-            if shutdown.is_cancelled() {
-                return Err("shutting down".to_owned());
-            }
-            ingest
-                .borrow()
-                .broker
-                .status()
-                .map_err(|error| error.to_string())
-        },
+        move || missing(&ingest.borrow().broker, &shutdown),
     )?;
 
-    let rejections = current.borrow().rejections.clone();
+    let (rejections, kept) = {
+        let ingest = current.borrow();
+        (ingest.rejections.clone(), ingest.kept.clone())
+    };
+    let broker = || current.borrow().broker.clone();
     tokio::select! {
         served = server.run() => served?,
         () = reload(reloader, replace) => {}
-        () = rejections.report(&current) => {}
+        () = rejections.report(broker) => {}
+        () = kept.publish(broker) => {}
+        Err(error) = rescue(current.clone()) => return Err(error),
     }
-    let broker = current.borrow().broker.clone();
+    let _ = timeout(FLUSH_TIMEOUT, kept.flush(broker)).await;
+    kept.let_all_go();
+    let broker = broker();
+    let _ = timeout(REPORT_TIMEOUT, rejections.flush(&broker)).await;
     broker.close().await;
     tokio::join!(ops.stop(), metrics.flush(), meters.traces.flush());
     Ok(())
+}
+
+/// Each part that keeps ingest from accepting webhooks. Of the queues, that can only be the events queue.
+fn missing(broker: &Broker, shutdown: &CancellationToken) -> Vec<String> {
+    let stopping = shutdown.is_cancelled().then(|| "shutting down".to_owned());
+    let away = broker.status().err().map(|error| error.to_string());
+    let events = broker.queue_name(&Queue::Events).ok().and_then(|queue| {
+        let cause = broker.troubled_queues().remove(&queue)?;
+        Some(format!("queue {queue} cannot be used: {cause}"))
+    });
+    [stopping, away, events].into_iter().flatten().collect()
+}
+
+/// Brings back the events that the current broker has dead-lettered, for ever.
+async fn rescue(mut current: Current) -> Result<(), Error> {
+    loop {
+        let (broker, settings) = {
+            let ingest = current.borrow();
+            (ingest.broker.clone(), ingest.broker_settings.clone())
+        };
+        let mut rescues = Vec::new();
+        for queue in RESCUED {
+            rescues.push(broker.rescue(broker.subscribe(queue, RESCUE_PREFETCH)?));
+        }
+        tokio::select! {
+            _ = join_all(rescues) => {}
+            Ok(_) = current.wait_for(|ingest| ingest.broker_settings != settings) => {}
+        }
+    }
 }
 
 /// Whether `ingest.tls`, if it is set, names a certificate and its key.
@@ -132,20 +171,38 @@ fn prepare(
         .iter()
         .map(|(name, source)| Ok((name.as_str().into(), Arc::new(Source::new(source)?))));
     let broker_settings = Settings::read(&config.broker, Topology::Ingest)?;
+    let (rejections, kept, large_turns) = match previous {
+        Some(old) => (
+            old.rejections.clone(),
+            old.kept.clone(),
+            old.large_turns.clone(),
+        ),
+        None => {
+            let rejections = Arc::<Rejections>::default();
+            let kept = Kept::new(meters.clone(), rejections.clone());
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            let turns = Semaphore::new(cores.min(LARGE_TURNS));
+            (rejections, Arc::new(kept), Arc::new(turns))
+        }
+    };
     Ok(Ingest {
         sources: sources.collect::<Result<_, Error>>()?,
         public_url: settings.public_url()?,
         certificate: settings.tls.as_ref().map(tls::certificate).transpose()?,
-        buffers: Buffers::new(settings.max_buffered, settings.body_timeout),
+        buffers: Buffers::new(
+            settings.max_buffered,
+            settings.body_timeout,
+            previous.map(|previous| &previous.buffers),
+        ),
         broker: match previous.filter(|previous| previous.broker_settings == broker_settings) {
             Some(previous) => previous.broker.clone(),
             None => Broker::new(broker_settings.clone())?,
         },
         broker_settings,
         meters,
-        rejections: previous
-            .map(|previous| previous.rejections.clone())
-            .unwrap_or_default(),
+        rejections,
+        kept,
+        large_turns,
     })
 }
 

@@ -1,6 +1,6 @@
 //! Writes the plain lists: the audit trail, rejected requests and the overview's counts.
 
-use crate::browse::{RejectionView, Tally};
+use crate::browse::{IncidentKind, RejectionView, Tally};
 use crate::connection::column;
 use crate::text::storable;
 use crate::{Error, Ledger};
@@ -69,6 +69,17 @@ impl Ledger {
         )
         .await
         .map(drop)
+    }
+
+    /// Opens the source's incident for deliveries that ingest had to let go. Only a person can know that they were sent
+    /// again, so it never recovers by itself.
+    pub async fn deliveries_lost(&self, source: &str) -> Result<(), Error> {
+        const CAUSE: &str = "ingest could not accept or keep deliveries that this sender does not retry; \
+            `hookwell rejections` says when and how many. Have them sent again, or reconcile the source";
+        let db = self.begin().await?;
+        db.incident_open(IncidentKind::LOST, &storable(source), CAUSE, None)
+            .await?;
+        db.commit().await
     }
 
     /// Each tally is of another minute.

@@ -19,6 +19,16 @@ pub enum Error {
     Alert { name: String, cause: String },
     #[error("with the new `broker` settings, {0}")]
     NewBroker(#[from] hookwell_broker::PublishError),
+    #[error(
+        "the queues `{0}.*` belong to another ledger, and each ledger would get only some of the events. Give this \
+         installation queues of its own, as with `broker.prefix = \"{0}_2\"`; or, if this ledger replaces the other, run \
+         `hookwell take-over` with this config"
+    )]
+    Foreign(String),
+    #[error("cannot take over the queues: {0}")]
+    TakeOver(#[source] hookwell_broker::LinkError),
+    #[error("the ledger's table `identity` is missing or empty; restore it from a backup")]
+    NoIdentity,
     #[error("the admin port: {0}")]
     Admin(#[source] std::io::Error),
     #[error("a task ended unexpectedly: {0}")]

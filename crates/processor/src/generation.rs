@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hookwell_admin::{Backend, Tokens};
-use hookwell_broker::{Broker, Queue, Settings, Topology};
+use hookwell_broker::{Queue, RESCUE_PREFETCH, RESCUED, Settings, Topology};
 use hookwell_config::Config;
 use hookwell_ledger::{EffectName, Ledger, Registered};
 use tokio::task::{JoinError, JoinSet};
@@ -12,17 +12,18 @@ use tokio_util::sync::CancellationToken;
 use crate::actions::{Action, Handlers};
 use crate::context::Context;
 use crate::effect::Effect;
+use crate::link::Link;
 use crate::meters::Meters;
-use crate::outage::persist_unless_final;
+use crate::outage::{persist, persist_unless_final};
 use crate::readiness::{Probe, Readiness};
 use crate::route::Router;
-use crate::{Error, dead, intake, reconcile, rejections, upkeep, worker};
+use crate::{Error, intake, reconcile, rejections, upkeep, worker};
 
 /// A config whose secrets have been read. Nothing is connected yet.
 pub(crate) struct Checked {
     config: Config,
     ledger: Ledger,
-    pub broker: Settings,
+    broker: Settings,
     tokens: Tokens,
     actions: Vec<Action>,
     alerts: upkeep::Alerts,
@@ -31,7 +32,8 @@ pub(crate) struct Checked {
 
 /// Known to the ledger, and connecting to the broker.
 pub(crate) struct Generation {
-    pub cx: Arc<Context>,
+    cx: Arc<Context>,
+    pub link: Arc<Link>,
     tokens: Tokens,
     plans: Vec<reconcile::Plan>,
 }
@@ -66,8 +68,12 @@ impl Checked {
         })
     }
 
-    /// Waits for a ledger that is away.
-    pub async fn register(self, meters: Arc<Meters>) -> Result<Generation, Error> {
+    /// Waits for a ledger that is away. The `previous` link to the broker is kept if it can be.
+    pub async fn register(
+        self,
+        meters: Arc<Meters>,
+        previous: Option<&Arc<Link>>,
+    ) -> Result<Generation, Error> {
         let Self {
             config,
             ledger,
@@ -78,16 +84,14 @@ impl Checked {
             alerts,
         } = self;
         let effects = Effect::all(&config, &prepare(&ledger, &config).await?, actions);
-        let queues = effects
-            .iter()
-            .map(|effect| effect.queue().to_owned())
-            .collect();
+        let identity = persist("identify the ledger", || ledger.identity()).await;
+        let topology = Topology::Processor {
+            ledger: identity.ok_or(Error::NoIdentity)?,
+        };
+        let link = Link::to(Settings { topology, ..broker }, previous)?;
         let cx = Arc::new(Context {
             ledger,
-            broker: Broker::new(Settings {
-                topology: Topology::Processor { effects: queues },
-                ..broker
-            })?,
+            broker: link.broker.clone(),
             effects: effects
                 .iter()
                 .map(|effect| (effect.registered.id, effect.clone()))
@@ -100,7 +104,12 @@ impl Checked {
             retention: config.retention.clone(),
             meters,
         });
-        Ok(Generation { cx, tokens, plans })
+        Ok(Generation {
+            cx,
+            link,
+            tokens,
+            plans,
+        })
     }
 }
 
@@ -124,7 +133,11 @@ impl Generation {
         ),
         Error,
     > {
-        let Self { cx, plans, .. } = self;
+        let Self {
+            cx, link, plans, ..
+        } = self;
+        let queues = cx.effects.values().map(|effect| effect.queue().to_owned());
+        cx.broker.set_effects(queues)?;
         let mut tasks = JoinSet::new();
         let readiness = Arc::new(Readiness::new(
             cx.broker.clone(),
@@ -147,7 +160,7 @@ impl Generation {
                 cx.meters.tallies.flush(&cx.ledger),
             )
             .await;
-            cx.broker.close().await;
+            link.release().await;
             Ok(())
         };
         Ok((readiness, ended))
@@ -185,11 +198,12 @@ fn consume(
     cx: &Arc<Context>,
     tasks: &mut JoinSet<()>,
     shutdown: &CancellationToken,
-) -> Result<Vec<Probe>, Error> {
-    let mut probes: Vec<Probe> = Vec::new();
+) -> Result<Vec<(String, Probe)>, Error> {
+    let mut probes: Vec<(String, Probe)> = Vec::new();
     let mut subscribe = |queue, prefetch| {
+        let name = cx.broker.queue_name(&queue)?;
         let inbox = cx.broker.subscribe(queue, prefetch)?;
-        probes.push(Box::new(inbox.probe()));
+        probes.push((name, Box::new(inbox.probe())));
         Ok::<_, Error>(inbox)
     };
     tasks.spawn(intake::run(
@@ -202,12 +216,12 @@ fn consume(
         subscribe(Queue::Rejections, rejections::PREFETCH)?,
         shutdown.clone(),
     ));
-    for queue in [Queue::Dead, Queue::Unrouted] {
-        tasks.spawn(dead::run(
-            cx.clone(),
-            subscribe(queue, dead::PREFETCH)?,
-            shutdown.clone(),
-        ));
+    for queue in RESCUED {
+        let (cx, shutdown) = (cx.clone(), shutdown.clone());
+        let inbox = subscribe(queue, RESCUE_PREFETCH)?;
+        tasks.spawn(async move {
+            shutdown.run_until_cancelled(cx.broker.rescue(inbox)).await;
+        });
     }
     for effect in cx.effects.values() {
         let inbox = worker::subscribe(cx, effect)?;
@@ -217,8 +231,9 @@ fn consume(
             inbox,
             shutdown.clone(),
         ));
+        let name = cx.broker.queue_name(&Queue::Runs(effect.queue().into()))?;
         let effect = effect.clone();
-        probes.push(Box::new(move || effect.progress.is_consuming()));
+        probes.push((name, Box::new(move || effect.progress.is_consuming())));
     }
     Ok(probes)
 }

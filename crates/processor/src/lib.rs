@@ -19,9 +19,11 @@ mod fetch;
 mod generation;
 mod handler;
 mod intake;
+mod link;
 mod meters;
 mod operations;
 mod outage;
+mod ownership;
 mod probe;
 mod processor;
 mod provider_api;
@@ -45,6 +47,7 @@ pub use {serde_json, tokio_postgres};
 #[doc(hidden)]
 pub use {
     error::Error,
+    ownership::take_over,
     probe::probe,
     service::{migrate, run},
 };

@@ -6,6 +6,7 @@ use hookwell_ledger::Markers;
 
 use crate::Error;
 use crate::databases::pool;
+use crate::ownership::foreign_queues;
 
 /// What was tried, and what is wrong with it.
 pub async fn probe(config: &Config) -> Vec<(String, Option<String>)> {
@@ -26,6 +27,9 @@ pub async fn probe(config: &Config) -> Vec<(String, Option<String>)> {
             )
         })),
         Err(error) => tried.push(("the broker".to_owned(), Some(error.to_string()))),
+    }
+    if let Some(refusal) = foreign_queues(config).await {
+        tried.push(("the broker".to_owned(), Some(refusal.to_string())));
     }
     let mut trials = vec![(
         "the ledger's database".to_owned(),

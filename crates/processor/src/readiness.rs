@@ -15,13 +15,13 @@ pub(crate) type Probe = Box<dyn Fn() -> bool + Send + Sync>;
 
 pub(crate) struct Readiness {
     broker: Broker,
-    probes: Vec<Probe>,
+    probes: Vec<(String, Probe)>,
     ledger_away: AtomicBool,
 }
 
 impl Readiness {
-    /// Each probe says whether a queue is being consumed.
-    pub fn new(broker: Broker, probes: Vec<Probe>) -> Self {
+    /// Each probe says whether the named queue is being consumed.
+    pub fn new(broker: Broker, probes: Vec<(String, Probe)>) -> Self {
         Self {
             broker,
             probes,
@@ -29,17 +29,23 @@ impl Readiness {
         }
     }
 
-    pub fn check(&self) -> Result<(), String> {
-        let Self { broker, probes, .. } = self;
+    /// Each part that is not ready.
+    pub fn missing(&self) -> Vec<String> {
+        let mut missing = Vec::new();
         if self.ledger_away.load(Ordering::Relaxed) {
-            return Err("the ledger is away".to_owned());
+            missing.push("the ledger is away".to_owned());
         }
-        broker.status().map_err(|error| error.to_string())?;
-        probes
-            .iter()
-            .all(|consumed| consumed())
-            .then_some(())
-            .ok_or_else(|| "not every queue is being consumed".to_owned())
+        missing.extend(self.broker.status().err().map(|error| error.to_string()));
+        let troubled = self.broker.troubled_queues();
+        for (queue, cause) in &troubled {
+            missing.push(format!("queue {queue} cannot be used: {cause}"));
+        }
+        for (queue, consumed) in &self.probes {
+            if !consumed() && !troubled.contains_key(queue) {
+                missing.push(format!("queue {queue} is not being consumed"));
+            }
+        }
+        missing
     }
 
     pub async fn watch_ledger(self: Arc<Self>, ledger: Ledger) {

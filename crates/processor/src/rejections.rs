@@ -1,4 +1,5 @@
-//! Stores ingest's reports of refused requests. They are best effort: one that cannot be stored is dropped.
+//! Stores ingest's reports of refused requests. One that cannot be stored is dropped. A report of lost deliveries also
+//! opens an incident.
 
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::context::Context;
 use crate::intake::storable_time;
-use crate::outage::persist_unless_final;
+use crate::outage::{persist, persist_unless_final};
 
 pub(crate) const PREFETCH: u16 = 32;
 
@@ -16,12 +17,15 @@ pub(crate) async fn run(cx: Arc<Context>, mut inbox: Subscription, shutdown: Can
     let store = async {
         loop {
             for message in inbox.next_batch(PREFETCH.into()).await {
-                let rows: Vec<_> = message
-                    .rejections()
-                    .unwrap_or_default()
-                    .into_iter()
-                    .filter_map(row)
-                    .collect();
+                let reports = message.rejections().unwrap_or_default();
+                for lost in reports.iter().filter(|report| report.lost) {
+                    let source = lost.source();
+                    persist("report lost deliveries", || {
+                        cx.ledger.deliveries_lost(source)
+                    })
+                    .await;
+                }
+                let rows: Vec<_> = reports.into_iter().filter_map(row).collect();
                 let _ =
                     persist_unless_final("store rejections", || cx.ledger.rejections_add(&rows))
                         .await;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookwell_admin::Backend;
-use hookwell_broker::Settings;
+use hookwell_broker::PublishError;
 use hookwell_config::Config;
 use hookwell_telemetry::{Metrics, OpsServer, Reloader, Traces};
 use tokio::sync::watch;
@@ -17,6 +17,7 @@ use tokio_util::task::TaskTracker;
 use crate::Error;
 use crate::actions::Handlers;
 use crate::generation::{Checked, Generation};
+use crate::link::Link;
 use crate::meters::Meters;
 use crate::readiness::Readiness;
 
@@ -45,6 +46,8 @@ struct Service {
     admin: Option<watch::Sender<Backend>>,
     /// Stops the current generation.
     current: Option<DropGuard>,
+    /// The current generation's.
+    link: Option<Arc<Link>>,
 }
 
 pub(crate) async fn serve(
@@ -60,20 +63,17 @@ pub(crate) async fn serve(
     let mut reloader = Reloader::new(&config, &metrics.meter())?;
     // Whatever the config gets wrong is reported before anything is waited for.
     let first = Checked::new(&config, handlers)?;
-    let mut broker = first.broker.clone();
     let (readiness, ready) = watch::channel(None::<Arc<Readiness>>);
     let ops = OpsServer::start(
         "processor ops",
         config.processor.ops_listen.address,
         metrics.clone(),
-        move || {
-            ready
-                .borrow()
-                .as_ref()
-                .ok_or("the ledger is not reached and migrated yet")?
-                .check()
+        move || match &*ready.borrow() {
+            Some(readiness) => readiness.missing(),
+            None => vec!["the ledger is not reached and migrated yet".to_owned()],
         },
     )?;
+    let shutdown = shutdown.child_token();
     let mut service = Service {
         shutdown: shutdown.clone(),
         tasks: JoinSet::new(),
@@ -81,16 +81,22 @@ pub(crate) async fn serve(
         admin_address: config.admin.listen.address,
         admin: None,
         current: None,
+        link: None,
     };
 
     // A new config may be what lets it start at all, as when the database's password was wrong.
-    let mut starting = Some(Box::pin(first.register(meters.clone())));
+    let mut starting = Some(Box::pin(first.register(meters.clone(), None)));
+    let mut outcome = Ok(());
     loop {
         tokio::select! {
             biased;
             () = shutdown.cancelled() => break,
             // A task that panicked must take the process with it: a restart is safe, a missing worker is not.
             Some(ended) = service.tasks.join_next() => ended??,
+            Some(refusal) = async { Some(refusal(service.link.as_ref()?).await) } => {
+                outcome = Err(refusal);
+                shutdown.cancel();
+            }
             Some(first) = async { Some(starting.as_mut()?.await) } => {
                 starting = None;
                 service.switch_to(first?)?;
@@ -98,7 +104,7 @@ pub(crate) async fn serve(
             config = reloader.next() => {
                 // Polled no more, it could hold the lock on migrations.
                 let waiting = starting.take().is_some();
-                let next = reload(&config, handlers, &meters, &mut broker);
+                let next = reload(&config, handlers, &meters, service.link.as_ref());
                 let Some(next) = shutdown.run_until_cancelled(next).await else { break };
                 let applied = next.and_then(|next| service.switch_to(next));
                 if waiting && applied.is_err() {
@@ -111,24 +117,34 @@ pub(crate) async fn serve(
     while let Some(ended) = service.tasks.join_next().await {
         ended??;
     }
+    if let Some(link) = service.link {
+        link.release().await;
+    }
     tokio::join!(ops.stop(), metrics.flush(), meters.traces.flush());
-    Ok(())
+    outcome
 }
 
-/// New broker settings must be seen to work, and then replace `broker`.
+/// Waits until the queues turn out to be another ledger's: when the broker is first reached, or after a take-over.
+async fn refusal(link: &Link) -> Error {
+    link.broker.foreign().await;
+    Error::Foreign(link.settings.prefix.clone())
+}
+
+/// A new link to the broker must be seen to work before it replaces the `current` one.
 async fn reload(
     config: &Config,
     handlers: &Handlers,
     meters: &Arc<Meters>,
-    broker: &mut Settings,
+    current: Option<&Arc<Link>>,
 ) -> Result<Generation, Error> {
     let checked = Checked::new(config, handlers)?;
-    let settings = checked.broker.clone();
-    let registered = timeout(RELOAD_TIMEOUT, checked.register(meters.clone())).await;
+    let registered = timeout(RELOAD_TIMEOUT, checked.register(meters.clone(), current)).await;
     let next = registered.map_err(|_| hookwell_ledger::Error::Timeout)??;
-    if settings != *broker {
-        next.cx.broker.wait_ready(RELOAD_TIMEOUT).await?;
-        *broker = settings;
+    if current.is_some_and(|current| !Arc::ptr_eq(current, &next.link)) {
+        match next.link.broker.wait_ready(RELOAD_TIMEOUT).await {
+            Err(PublishError::Foreign) => return Err(refusal(&next.link).await),
+            ready => ready?,
+        }
     }
     Ok(next)
 }
@@ -138,7 +154,9 @@ impl Service {
     fn switch_to(&mut self, next: Generation) -> Result<(), Error> {
         self.serve_admin(next.backend())?;
         let stop = self.shutdown.child_token();
+        let link = next.link.clone();
         let (readiness, ended) = next.start(&stop)?;
+        self.link = Some(link);
         self.tasks.spawn(ended);
         self.readiness.send_replace(Some(readiness));
         self.current = Some(stop.drop_guard());

@@ -12,6 +12,7 @@ mod reload;
 mod signal;
 mod spans;
 mod trace;
+mod unread;
 
 pub use error::Error;
 pub use listen::listen;
@@ -23,3 +24,4 @@ pub use reload::Reloader;
 pub use signal::shutdown_on_signal;
 pub use spans::{Span, Traces, links, messaging};
 pub use trace::TraceParent;
+pub use unread::close_if_unread;

@@ -1,18 +1,20 @@
 //! The ops port: `/healthz`, `/readyz` and `/metrics`.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
+use actix_web::dev::Service as _;
 use actix_web::http::StatusCode;
 use actix_web::web::{self, Data};
-use actix_web::{App, HttpResponse, HttpServer};
+use actix_web::{App, HttpMessage, HttpResponse, HttpServer};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::{Error, Metrics, listen, problem};
+use crate::{Error, Metrics, close_if_unread, listen, problem};
 
 struct Ops {
     metrics: Metrics,
-    ready: Box<dyn Fn() -> Result<(), String> + Send + Sync>,
+    missing: Arc<dyn Fn() -> Vec<String> + Send + Sync>,
 }
 
 /// A running ops server. Stop it last, so that probes are answered while the service drains.
@@ -23,18 +25,38 @@ pub struct OpsServer {
 }
 
 impl OpsServer {
-    /// Binds and serves in the background. `ready` must not block; its error names what is missing.
+    /// Binds and serves in the background. `missing` names each part that is not ready, and must not block.
     pub fn start(
         listener: &'static str,
         address: SocketAddr,
         metrics: Metrics,
-        ready: impl Fn() -> Result<(), String> + Send + Sync + 'static,
+        missing: impl Fn() -> Vec<String> + Send + Sync + 'static,
     ) -> Result<Self, Error> {
-        let ready = Box::new(ready);
-        let ops = Data::new(Ops { metrics, ready });
+        let missing = Arc::new(missing);
+        // The meter keeps its callbacks, and must not keep the service with them.
+        let observed = Arc::downgrade(&missing);
+        (metrics.meter().u64_observable_gauge("hookwell.ready"))
+            .with_description("1 while /readyz answers 200")
+            .with_callback(move |gauge| {
+                let ready = observed
+                    .upgrade()
+                    .is_some_and(|missing| missing().is_empty());
+                gauge.observe(ready.into(), &[]);
+            })
+            .build();
+        let ops = Data::new(Ops { metrics, missing });
         let app = move || {
             App::new()
                 .app_data(ops.clone())
+                .wrap_fn(|mut request, routes| {
+                    let unread = request.take_payload();
+                    let response = routes.call(request);
+                    async {
+                        Ok(response
+                            .await?
+                            .map_body(|_, body| close_if_unread(body, unread)))
+                    }
+                })
                 .service(web::resource("/healthz").to(async || "ok\n"))
                 .service(web::resource("/readyz").to(readyz))
                 .service(web::resource("/metrics").to(render_metrics))
@@ -62,12 +84,13 @@ impl OpsServer {
 }
 
 async fn readyz(ops: Data<Ops>) -> HttpResponse {
-    match (ops.ready)() {
-        Ok(()) => HttpResponse::Ok()
-            .content_type("text/plain")
-            .body("ready\n"),
-        Err(missing) => problem(StatusCode::SERVICE_UNAVAILABLE, missing),
+    let missing = (ops.missing)();
+    if !missing.is_empty() {
+        return problem(StatusCode::SERVICE_UNAVAILABLE, missing.join("; "));
     }
+    HttpResponse::Ok()
+        .content_type("text/plain")
+        .body("ready\n")
 }
 
 async fn render_metrics(ops: Data<Ops>) -> HttpResponse {

@@ -1,31 +1,36 @@
 //! The task that owns the publishing connection. It awaits every confirm itself, because lapin
 //! keeps a dropped one in memory; callers wait, under their own timeout, on a [`Receipt`].
 
+mod lane;
 mod pipeline;
 
+use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use lapin::options::ConfirmSelectOptions;
-use lapin::{Channel, Connection};
-use tokio::sync::mpsc::UnboundedReceiver;
+use futures_util::stream::FuturesUnordered;
+use lapin::Connection;
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{interval, timeout};
 use tracing::{info, warn};
 
-use self::pipeline::Pipeline;
 pub(crate) use self::pipeline::{Job, Outgoing, Receipt};
-use crate::broker::Shared;
 use crate::connection::{self, CLOSE_TIMEOUT, SETUP_TIMEOUT};
 use crate::error::LinkError;
+use crate::shared::Shared;
+use crate::topology::Route;
 use crate::{Backoff, PublishError};
 
-/// Catches a closed channel for which lapin sent no event.
+/// Catches a closed connection for which lapin sent no event.
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 const JOBS_AT_ONCE: usize = 1024;
 
-pub(crate) async fn supervise(shared: Arc<Shared>, mut jobs: UnboundedReceiver<Job>) {
+/// A job, and the queue that it is for. None stands for the events queue, which saves most jobs a copy of the route.
+pub(crate) type Addressed = (Option<Box<Route>>, Job);
+
+pub(crate) async fn supervise(shared: Arc<Shared>, mut jobs: UnboundedReceiver<Addressed>) {
     let mut backoff = Backoff::new();
     let mut reported = None;
     while !shared.stop.is_cancelled() {
@@ -34,11 +39,12 @@ pub(crate) async fn supervise(shared: Arc<Shared>, mut jobs: UnboundedReceiver<J
             return;
         };
         match opened.map_err(LinkError::from).flatten() {
-            Ok((connection, channel)) => {
+            Ok(connection) => {
                 info!(broker = %shared.endpoint, "connected to the broker");
                 backoff.reset();
                 reported = None;
-                let outcome = serve(&shared, &connection, &channel, &mut jobs).await;
+                shared.inspector.forget_troubles();
+                let outcome = serve(&shared, &connection, &mut jobs).await;
                 shared
                     .status
                     .send_modify(|status| *status = Err(PublishError::Away));
@@ -49,6 +55,7 @@ pub(crate) async fn supervise(shared: Arc<Shared>, mut jobs: UnboundedReceiver<J
                 while jobs.try_recv().is_ok() {}
                 connection::close(&connection).await;
             }
+            Err(LinkError::Foreign) => return,
             Err(error) => {
                 let error = error.to_string();
                 if reported.as_ref() != Some(&error) {
@@ -62,44 +69,62 @@ pub(crate) async fn supervise(shared: Arc<Shared>, mut jobs: UnboundedReceiver<J
     }
 }
 
-async fn open(shared: &Shared) -> Result<(Connection, Channel), LinkError> {
+async fn open(shared: &Shared) -> Result<Connection, LinkError> {
     let connection = shared.endpoint.connect("hookwell publisher").await?;
-    let channel = connection.create_channel().await?;
-    shared.routes.declare(&channel).await?;
-    channel
-        .confirm_select(ConfirmSelectOptions::default())
-        .await?;
-    Ok((connection, channel))
+    if shared.claim.is_some() {
+        shared
+            .stake_claim(&connection.create_channel().await?)
+            .await?;
+    }
+    shared.routes.declare(&connection).await?;
+    Ok(connection)
 }
 
-/// Publishes until the channel fails or the broker is closed.
+/// Hands each job to its queue's lane, until the connection fails or the broker is closed.
 async fn serve(
     shared: &Shared,
     connection: &Connection,
-    channel: &Channel,
-    jobs: &mut UnboundedReceiver<Job>,
+    jobs: &mut UnboundedReceiver<Addressed>,
 ) -> Result<(), LinkError> {
-    let mut pipeline = Pipeline::new(channel, &shared.routes);
+    let mut entrances: HashMap<String, UnboundedSender<Job>> = HashMap::new();
+    let mut lanes = FuturesUnordered::new();
     let mut events = pin!(connection.events_listener());
     let mut checks = interval(CHECK_EVERY);
     let mut stopped = pin!(shared.stop.cancelled());
     let mut arrived = Vec::new();
     loop {
         tokio::select! {
-            confirmed = pipeline.confirm(), if !pipeline.is_idle() => confirmed?,
-            1.. = jobs.recv_many(&mut arrived, JOBS_AT_ONCE) => pipeline.accept(arrived.drain(..)),
+            Some(ended) = lanes.next() => ended?,
+            1.. = jobs.recv_many(&mut arrived, JOBS_AT_ONCE) => {
+                for (route, job) in arrived.drain(..) {
+                    let route = route.as_deref().unwrap_or(&shared.routes.events);
+                    // A job that no lane takes is dropped, which tells its caller.
+                    match entrances.get(route.queue.as_str()).filter(|lane| !lane.is_closed()) {
+                        Some(entrance) => _ = entrance.send(job),
+                        None => {
+                            let (entrance, queued) = mpsc::unbounded_channel();
+                            _ = entrance.send(job);
+                            entrances.insert(route.queue.to_string(), entrance);
+                            lanes.push(lane::run(shared, connection, route.clone(), queued));
+                        }
+                    }
+                }
+            }
             Some(event) = events.next() => match event {
-                lapin::Event::Error(error) => return Err(error.into()),
-                _ => check(shared, connection, channel)?,
+                // A channel's own error is its lane's to judge.
+                lapin::Event::Error(error) if !error.is_amqp_soft_error() => return Err(error.into()),
+                _ => check(shared, connection)?,
             },
-            _ = checks.tick() => check(shared, connection, channel)?,
-            () = &mut stopped => return timeout(CLOSE_TIMEOUT, pipeline.finish()).await?,
+            _ = checks.tick() => check(shared, connection)?,
+            () = &mut stopped => break,
         }
     }
+    drop(entrances);
+    Ok(timeout(CLOSE_TIMEOUT, lanes.for_each(async |_| ())).await?)
 }
 
-fn check(shared: &Shared, connection: &Connection, channel: &Channel) -> Result<(), LinkError> {
-    if !channel.status().connected() {
+fn check(shared: &Shared, connection: &Connection) -> Result<(), LinkError> {
+    if !connection.status().connected() {
         return Err(LinkError::Closed);
     }
     let blocked = connection.status().blocked();

@@ -12,32 +12,32 @@ use lapin::{BasicProperties, Channel, Confirmation};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use crate::error::LinkError;
-use crate::topology::Routes;
+use crate::topology::Route;
 use crate::{Kind, PublishError};
 
 /// With this many confirms outstanding, further deliveries wait, and then share a message.
 const SHARE_FROM: usize = 2;
 const SHARED_MESSAGE_BYTES: usize = 256 * 1024;
+/// The broker stops reading the whole connection once one channel has about 200 messages that it cannot pass on.
+const IN_FLIGHT: usize = 128;
 const PERSISTENT: u8 = 2;
 
 pub(crate) enum Job {
     /// One delivery, encoded as `Deliveries`. Protobuf merges these when they are concatenated.
-    Delivery(Vec<u8>, Receipt),
+    Delivery(Bytes, Receipt),
     /// Messages that succeed or fail together.
     Messages(Vec<Outgoing>, Receipt),
 }
 
 pub(crate) struct Outgoing {
-    pub exchange: ShortString,
     pub key: ShortString,
     pub kind: Kind,
     pub bytes: Bytes,
 }
 
 impl Outgoing {
-    pub fn deliveries(routes: &Routes, bytes: Bytes) -> Self {
+    pub fn deliveries(bytes: Bytes) -> Self {
         Self {
-            exchange: routes.events.exchange.clone(),
             key: ShortString::default(),
             kind: Kind::Deliveries,
             bytes,
@@ -81,18 +81,21 @@ impl Group {
 
 pub(super) struct Pipeline<'a> {
     channel: &'a Channel,
-    routes: &'a Routes,
-    waiting: VecDeque<(Vec<u8>, Receipt)>,
+    route: &'a Route,
+    waiting: VecDeque<(Bytes, Receipt)>,
+    /// Those of `groups` that `confirms` has no room for yet.
+    unsent: VecDeque<Outgoing>,
     confirms: FuturesOrdered<BoxFuture<'a, lapin::Result<Confirmation>>>,
     groups: VecDeque<Group>,
 }
 
 impl<'a> Pipeline<'a> {
-    pub fn new(channel: &'a Channel, routes: &'a Routes) -> Self {
+    pub fn new(channel: &'a Channel, route: &'a Route) -> Self {
         Self {
             channel,
-            routes,
+            route,
             waiting: VecDeque::new(),
+            unsent: VecDeque::new(),
             confirms: FuturesOrdered::new(),
             groups: VecDeque::new(),
         }
@@ -112,6 +115,12 @@ impl<'a> Pipeline<'a> {
         self.send_waiting();
     }
 
+    /// Frees the deliveries that are still unsent and whose callers have given up.
+    pub fn forget_abandoned(&mut self) {
+        self.waiting
+            .retain(|(_, receipt)| !receipt.reply.is_closed());
+    }
+
     /// Awaits the oldest confirm, and takes those after it that are ready. Cancel-safe.
     pub async fn confirm(&mut self) -> Result<(), LinkError> {
         let mut next = self.confirms.next().await;
@@ -119,6 +128,7 @@ impl<'a> Pipeline<'a> {
             self.record(confirmation?)?;
             next = self.confirms.next().now_or_never().flatten();
         }
+        self.fill();
         self.send_waiting();
         Ok(())
     }
@@ -157,20 +167,23 @@ impl<'a> Pipeline<'a> {
 
     fn send_waiting(&mut self) {
         while self.groups.len() < SHARE_FROM
-            && let Some((mut bytes, receipt)) = self.waiting.pop_front()
+            && let Some((first, receipt)) = self.waiting.pop_front()
         {
-            let mut receipts = vec![receipt];
+            let mut size = first.len();
+            let (mut parts, mut receipts) = (vec![first], vec![receipt]);
             while let Some((more, receipt)) = self
                 .waiting
-                .pop_front_if(|(more, _)| bytes.len() + more.len() <= SHARED_MESSAGE_BYTES)
+                .pop_front_if(|(more, _)| size + more.len() <= SHARED_MESSAGE_BYTES)
             {
-                bytes.extend_from_slice(&more);
+                size += more.len();
+                parts.push(more);
                 receipts.push(receipt);
             }
-            self.send(
-                vec![Outgoing::deliveries(self.routes, bytes.into())],
-                receipts,
-            );
+            let bytes = match &*parts {
+                [only] => only.clone(),
+                several => several.concat().into(),
+            };
+            self.send(vec![Outgoing::deliveries(bytes)], receipts);
         }
     }
 
@@ -180,14 +193,25 @@ impl<'a> Pipeline<'a> {
             outcome: Ok(()),
             receipts,
         });
-        for message in messages {
+        self.unsent.extend(messages);
+        self.fill();
+    }
+
+    fn fill(&mut self) {
+        while self.confirms.len() < IN_FLIGHT
+            && let Some(message) = self.unsent.pop_front()
+        {
             self.confirms
-                .push_back(publish(self.channel, message).boxed());
+                .push_back(publish(self.channel, self.route, message).boxed());
         }
     }
 }
 
-async fn publish(channel: &Channel, message: Outgoing) -> lapin::Result<Confirmation> {
+async fn publish(
+    channel: &Channel,
+    route: &Route,
+    message: Outgoing,
+) -> lapin::Result<Confirmation> {
     let mandatory = BasicPublishOptions {
         mandatory: true,
         ..Default::default()
@@ -197,7 +221,7 @@ async fn publish(channel: &Channel, message: Outgoing) -> lapin::Result<Confirma
         .with_type(message.kind.name().into());
     let confirm = channel
         .basic_publish(
-            message.exchange,
+            route.exchange.clone(),
             message.key,
             mandatory,
             &message.bytes,

@@ -20,3 +20,4 @@ pub mod send;
 pub mod show;
 pub mod status;
 pub mod tail;
+pub mod take_over;

@@ -1,0 +1,83 @@
+//! Publishing to one queue, on a channel of its own. Confirms come in order on a channel, so a queue that does not answer
+//! would otherwise hold up the confirms of all the others.
+
+use std::time::Duration;
+
+use lapin::options::ConfirmSelectOptions;
+use lapin::{Channel, Connection};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::{MissedTickBehavior, interval, timeout};
+use tracing::warn;
+
+use super::pipeline::{Job, Pipeline};
+use crate::LinkError;
+use crate::connection::{ANSWER_TIMEOUT, SETUP_TIMEOUT};
+use crate::shared::Shared;
+use crate::topology::Route;
+
+const JOBS_AT_ONCE: usize = 1024;
+const TICK: Duration = Duration::from_secs(1);
+
+/// Publishes until `jobs` ends or the queue fails, which drops the jobs in hand. An error means that the connection
+/// should be given up, and everything declared again.
+pub(super) async fn run(
+    shared: &Shared,
+    connection: &Connection,
+    route: Route,
+    mut jobs: UnboundedReceiver<Job>,
+) -> Result<(), LinkError> {
+    let queue = route.queue.as_str();
+    let channel = match timeout(SETUP_TIMEOUT, open(connection, &route)).await {
+        Ok(Ok(channel)) => channel,
+        // The inspector reports what is wrong with the queue.
+        Ok(Err(_)) if route.disposable => return Ok(()),
+        Ok(Err(error)) => return Err(error.into()),
+        // Such a connection cannot be closed, so replacing it would only add another.
+        Err(_) if connection.status().blocked() => return Ok(()),
+        Err(elapsed) => return Err(elapsed.into()),
+    };
+    let patience = shared.confirm_timeout.max(ANSWER_TIMEOUT);
+    let mut pipeline = Pipeline::new(&channel, &route);
+    let mut ticks = interval(TICK);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut unanswered = Duration::ZERO;
+    let mut arrived = Vec::new();
+    loop {
+        tokio::select! {
+            confirmed = pipeline.confirm(), if !pipeline.is_idle() => {
+                confirmed?;
+                unanswered = Duration::ZERO;
+            }
+            count = jobs.recv_many(&mut arrived, JOBS_AT_ONCE) => match count {
+                0 => return pipeline.finish().await,
+                _ => pipeline.accept(arrived.drain(..)),
+            },
+            _ = ticks.tick(), if !pipeline.is_idle() => {
+                pipeline.forget_abandoned();
+                if !channel.status().connected() {
+                    return Err(LinkError::Closed);
+                }
+                if !connection.status().blocked() {
+                    unanswered += TICK;
+                }
+                // A channel can go on waiting for a queue that has since been made again.
+                if unanswered > patience {
+                    warn!(queue, "the queue confirms nothing; opening another channel");
+                    return Ok(());
+                }
+            }
+        }
+    }
+}
+
+async fn open(connection: &Connection, route: &Route) -> lapin::Result<Channel> {
+    let channel = connection.create_channel().await?;
+    // A reload may have added the effect since the connection was opened.
+    if route.disposable {
+        route.declare(&channel).await?;
+    }
+    channel
+        .confirm_select(ConfirmSelectOptions::default())
+        .await?;
+    Ok(channel)
+}

@@ -1,0 +1,76 @@
+//! Where the broker is and what is declared on it, and what a command can do there without a [`Broker`](crate::Broker).
+
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use crate::connection::{self, Endpoint, SETUP_TIMEOUT};
+use crate::owner::Claim;
+use crate::{LinkError, SettingsError, Topology};
+
+/// What a [`Broker`](crate::Broker) connects to and declares.
+#[derive(Clone, PartialEq)]
+pub struct Settings {
+    /// Nodes of one cluster. The next is tried when one fails.
+    pub urls: Vec<String>,
+    /// Further certificate authorities to trust for `amqps`, as PEM.
+    pub ca_pem: Option<String>,
+    pub prefix: String,
+    pub confirm_timeout: Duration,
+    pub topology: Topology,
+}
+
+impl Settings {
+    /// Reads the URLs and certificates that the config names.
+    pub fn read(
+        config: &hookwell_config::Broker,
+        topology: Topology,
+    ) -> Result<Self, hookwell_config::Error> {
+        Ok(Self {
+            urls: config.urls()?,
+            ca_pem: config.ca_pem()?,
+            prefix: config.prefix.clone(),
+            confirm_timeout: config.confirm_timeout,
+            topology,
+        })
+    }
+
+    /// Connects to each node once, and declares nothing. Gives each node's address, and why it cannot be used.
+    pub async fn probe(&self) -> Result<Vec<(String, Result<(), LinkError>)>, SettingsError> {
+        let mut nodes = Vec::new();
+        for url in self.urls.chunks(1) {
+            let node = Endpoint::new(url, self.ca_pem.clone())?;
+            let reached = async {
+                connection::close(&node.connect("hookwell check").await?).await;
+                Ok(())
+            };
+            nodes.push((node.to_string(), reached.await));
+        }
+        Ok(nodes)
+    }
+
+    /// Whether the queues belong to a ledger other than this one. Claims nothing.
+    pub async fn is_foreign_to(&self, ledger: &str) -> Result<bool, LinkError> {
+        let claim = Claim::new(&self.prefix, ledger)?;
+        self.once(async |connection| claim.is_refused(connection).await)
+            .await
+    }
+
+    /// Makes the queues this ledger's, and says whether they were another's.
+    pub async fn take_over(&self, ledger: &str) -> Result<bool, LinkError> {
+        let claim = Claim::new(&self.prefix, ledger)?;
+        self.once(async |connection| claim.force(connection).await)
+            .await
+    }
+
+    async fn once<T>(
+        &self,
+        work: impl AsyncFnOnce(&lapin::Connection) -> Result<T, LinkError>,
+    ) -> Result<T, LinkError> {
+        let endpoint = Endpoint::new(&self.urls, self.ca_pem.clone())?;
+        let connection = endpoint.connect("hookwell command").await?;
+        let outcome = timeout(SETUP_TIMEOUT, work(&connection)).await;
+        connection::close(&connection).await;
+        outcome?
+    }
+}
