@@ -64,9 +64,9 @@ async fn synchronous_commit_is_raised_and_never_lowered() {
 }
 
 /// How a commit that waits for the standby is made to stop waiting.
-#[derive(Clone, Copy)]
 enum Interruption {
     Restart,
+    Terminate,
     Cancel,
 }
 
@@ -105,24 +105,26 @@ impl Pair {
     }
 
     /// Interrupts the commit that wrote to `table`, and fails over once its retry waits for the standby too.
-    async fn fail_over(&self, primary: &World, table: &str, interruption: Interruption) {
+    async fn fail_over(&self, primary: &World, table: &str, interruptions: &[Interruption]) {
         let waiting = format!(
             "select distinct pid, backend_xid::text from pg_stat_activity join pg_locks using (pid)
              where wait_event = 'SyncRep' and relation = '{table}'::regclass and mode <> 'AccessShareLock'"
         );
         let look = async || primary.database.rows(&waiting).await;
-        let first = until("a commit to wait", look, |rows| rows.len() == 1).await;
-        match interruption {
-            Interruption::Restart => primary.postgres(Postgres::restart).await,
-            Interruption::Cancel => {
-                primary
-                    .database
-                    .execute(&format!("select pg_cancel_backend({})", first[0]["pid"]))
-                    .await
+        let mut waiter = until("a commit to wait", look, |rows| rows.len() == 1).await;
+        for interruption in interruptions {
+            let signal = async |how: &str| {
+                let signal = format!("select pg_{how}_backend({})", waiter[0]["pid"]);
+                primary.database.execute(&signal).await;
+            };
+            match interruption {
+                Interruption::Restart => primary.postgres(Postgres::restart).await,
+                Interruption::Terminate => signal("terminate").await,
+                Interruption::Cancel => signal("cancel").await,
             }
+            let again = |rows: &Vec<Value>| rows.len() == 1 && *rows != waiter;
+            waiter = until("the retry to wait for the standby", look, again).await;
         }
-        let again = |rows: &Vec<Value>| rows.len() == 1 && *rows != first;
-        until("the retry to wait for the standby", look, again).await;
 
         primary.postgres(Postgres::kill).await;
         self.standby.restart().unwrap();
@@ -130,7 +132,7 @@ impl Pair {
     }
 }
 
-async fn an_event_survives_a_failover(interruption: Interruption) {
+async fn an_event_survives_a_failover(interruptions: &[Interruption]) {
     let mut world = World::builder("").private_postgres().build().await;
     let pair = Pair::start(&world).await;
     world.configure(&format!(
@@ -143,7 +145,7 @@ async fn an_event_survives_a_failover(interruption: Interruption) {
 
     ingest.accept(&Webhook::paid("evt_1")).await;
     let events = format!("{}.events", world.schema);
-    pair.fail_over(&world, &events, interruption).await;
+    pair.fail_over(&world, &events, interruptions).await;
 
     eventually("the event to be stored again", async || {
         pair.copy.count(&events).await == 1
@@ -154,15 +156,16 @@ async fn an_event_survives_a_failover(interruption: Interruption) {
 
 #[tokio::test]
 async fn an_event_survives_a_restart_and_a_failover_while_the_standby_is_away() {
-    an_event_survives_a_failover(Interruption::Restart).await;
+    // The first retry after a restart logs its sequence anew, and so waits by luck. The second has nothing to write.
+    an_event_survives_a_failover(&[Interruption::Restart, Interruption::Terminate]).await;
 }
 
 #[tokio::test]
 async fn an_event_survives_a_cancelled_wait_for_the_standby() {
-    an_event_survives_a_failover(Interruption::Cancel).await;
+    an_event_survives_a_failover(&[Interruption::Cancel]).await;
 }
 
-async fn an_effect_survives_a_failover(interruption: Interruption) {
+async fn an_effect_survives_a_failover(interruptions: &[Interruption]) {
     let shop = World::builder("").private_postgres().build().await;
     shop.database.execute(CREATE_PAYMENTS).await;
     let pair = Pair::start(&shop).await;
@@ -173,7 +176,7 @@ async fn an_effect_survives_a_failover(interruption: Interruption) {
     pair.lose_standby(&shop.database).await;
 
     ingest.accept(&Webhook::paid("evt_2")).await;
-    pair.fail_over(&shop, "hookwell_markers", interruption)
+    pair.fail_over(&shop, "hookwell_markers", interruptions)
         .await;
 
     world.settle(2).await;
@@ -182,10 +185,10 @@ async fn an_effect_survives_a_failover(interruption: Interruption) {
 
 #[tokio::test]
 async fn a_marker_that_the_standby_lacks_does_not_count_as_done() {
-    an_effect_survives_a_failover(Interruption::Restart).await;
+    an_effect_survives_a_failover(&[Interruption::Restart]).await;
 }
 
 #[tokio::test]
 async fn an_effect_survives_a_cancelled_wait_for_the_standby() {
-    an_effect_survives_a_failover(Interruption::Cancel).await;
+    an_effect_survives_a_failover(&[Interruption::Cancel]).await;
 }
