@@ -17,7 +17,7 @@ async fn each_effect_is_performed_once(prepared_statements: bool, ledger_too: bo
         format!(
             "[effects.{name}]
              source = 'stripe'
-             retry.attempts = 1
+             retry = {{ initial = '100ms', max = '1s' }}
              sql = {{ database = '{database}', statement = 'insert into {table} values ($1, $2)', params = ['event.id', 'event.type'] }}\n"
         )
     };
@@ -45,6 +45,10 @@ async fn each_effect_is_performed_once(prepared_statements: bool, ledger_too: bo
             [json!({ "rows": 300, "events": 300 })]
         );
     }
+    assert_eq!(
+        world.ledger("attempts where error like '%SQLSTATE%'").await,
+        0
+    );
     for processor in [one, other] {
         assert_eq!(processor.admin.runs("state=processed").await.len(), 900);
         assert!(
