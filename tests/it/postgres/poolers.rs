@@ -1,6 +1,6 @@
 //! The ledger and effects behind PgBouncer in transaction mode.
 
-use hookwell_tests::{Database, Pooler, Processor, Webhook, World};
+use hookwell_tests::{Database, Pooler, Processor, Webhook, World, eventually};
 use serde_json::json;
 
 use crate::common::CREATE_PAYMENTS;
@@ -117,5 +117,35 @@ async fn a_handler_with_types_of_its_own_meets_no_leftover_statement() {
         3,
         "{:?}",
         processor.admin.runs("").await
+    );
+}
+
+#[tokio::test]
+async fn a_pooler_that_is_killed_under_load_loses_and_doubles_nothing() {
+    let mut world = World::new("").await;
+    let shop = world.another_database().await;
+    shop.execute(CREATE_PAYMENTS).await;
+    let pooler = Pooler::before(&shop, 3, false).await;
+    let record =
+        super::record_payments(&pooler.url(&shop)).replace("initial", "attempts = 1000, initial");
+    world.configure(&format!(
+        "database.url = '{}'\n{record}",
+        pooler.url(&world.database)
+    ));
+    let (ingest, _processor) = world.services().await;
+
+    let kill = async {
+        eventually("some payments", async || shop.count("payments").await > 0).await;
+        pooler.server.kill().unwrap();
+    };
+    tokio::join!(ingest.accept_many("evt", 300), kill);
+    ingest.accept(&Webhook::paid("evt_while_away")).await;
+    pooler.server.restart().unwrap();
+
+    world.settle(301).await;
+    let counts = "select count(*) as rows, count(distinct event) as events from payments";
+    assert_eq!(
+        shop.rows(counts).await,
+        [json!({ "rows": 301, "events": 301 })]
     );
 }
