@@ -13,6 +13,10 @@ pub(crate) const INSERT: &str =
 /// wait for that standby. Locking a row is a write.
 pub(crate) const LOCK: &str = "select from hookwell_markers where key = $1 for key share";
 
+/// Takes over a marker that has outlived its key, as those did that were made before markers were pruned.
+pub(crate) const RENEW: &str =
+    "update hookwell_markers set marked_at = now() where key = $1 and marked_at < $2";
+
 /// The ledger's guard cannot reach into another database, so there an object's marker refuses a stale attempt.
 pub(crate) const FENCE: &str = "
     insert into hookwell_markers as m (key, sequence) values ($1, $2)

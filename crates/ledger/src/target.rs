@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Statement, Transaction};
 
@@ -22,7 +23,11 @@ pub(crate) enum Proof {
     /// The ledger's own database: the run's `processed` transition.
     Transition(Schema),
     /// Another database: a unique marker row there.
-    Marker { table: Markers, usable: AtomicBool },
+    Marker {
+        table: Markers,
+        usable: AtomicBool,
+        keys_last: Option<Duration>,
+    },
 }
 
 /// How a transaction ended.
@@ -61,11 +66,13 @@ impl Target {
         }
     }
 
-    pub fn elsewhere(pool: Pool) -> Self {
+    /// `keys_last` is how long the ledger keeps keys, unless that is for ever.
+    pub fn elsewhere(pool: Pool, keys_last: Option<Duration>) -> Self {
         Self {
             proof: Proof::Marker {
                 table: Markers::new(pool.clone()),
                 usable: AtomicBool::new(false),
+                keys_last,
             },
             pool,
         }
@@ -81,7 +88,7 @@ impl Target {
 
     /// Makes sure that runs can be proved done. It asks the database only at first, and after trouble.
     pub async fn prepare(&self) -> Result<(), Error> {
-        if let Proof::Marker { table, usable } = &self.proof
+        if let Proof::Marker { table, usable, .. } = &self.proof
             && !usable.load(Ordering::Relaxed)
         {
             table.ensure().await?;
@@ -103,6 +110,18 @@ impl Target {
 }
 
 impl Proof {
+    /// A marker from before this time is not the run's: its key had expired when the run's event came.
+    fn expired_before(&self, run: &Claimed) -> Option<Timestamp> {
+        let Self::Marker { keys_last, .. } = self else {
+            return None;
+        };
+        run.event
+            .as_ref()?
+            .received_at
+            .checked_sub((*keys_last)?)
+            .ok()
+    }
+
     fn doubt(&self) {
         if let Self::Marker { usable, .. } = self {
             usable.store(false, Ordering::Relaxed);
@@ -120,6 +139,13 @@ impl Session<'_> {
         let work = self.open(timeout, timeout).await?;
         let key: [&(dyn ToSql + Sync); 1] = [&run.idempotency_key];
         if matches!(work.proof, Proof::Transition(_)) || work.mark(markers::INSERT, &[key]).await? {
+            return Ok(Some(work));
+        }
+        if let Some(expired) = work.proof.expired_before(run)
+            && work
+                .mark(markers::RENEW, &[[&run.idempotency_key, &expired]])
+                .await?
+        {
             return Ok(Some(work));
         }
         if !work.mark(markers::LOCK, &[key]).await? {

@@ -151,3 +151,32 @@ async fn a_key_is_kept_while_its_marker_cannot_be_deleted() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_marker_whose_key_is_gone_counts_only_while_the_key_would_have() {
+    let mut world = World::new("").await;
+    let shop = world.another_database().await;
+    shop.execute(CREATE_PAYMENTS).await;
+    world.configure(&format!(
+        "retention.keys = '60d'\n{}",
+        once_per_invoice(&shop)
+    ));
+    let (ingest, _processor) = world.services().await;
+    ingest.accept(&invoice("evt_first")).await;
+    world.settle(1).await;
+
+    // A restored backup loses a young key. An earlier release pruned old ones, and left their markers.
+    for (events, days, payments) in [(2, 59, 1), (3, 61, 2)] {
+        world
+            .database
+            .execute(&format!("delete from {}.runs", world.schema))
+            .await;
+        shop.execute(&format!(
+            "update hookwell_markers set marked_at = now() - interval '{days} days'"
+        ))
+        .await;
+        ingest.accept(&invoice(&format!("evt_{days}"))).await;
+        world.settle(events).await;
+        assert_eq!(shop.count("payments").await, payments, "after {days} days");
+    }
+}

@@ -78,7 +78,7 @@ impl Action {
             let pool = crate::databases::pool(config, database, connections)?;
             Ok::<_, Error>(match database {
                 SqlDatabase::Ledger => Target::beside(ledger, pool),
-                SqlDatabase::Url(_) => Target::elsewhere(pool),
+                SqlDatabase::Url(_) => Target::elsewhere(pool, config.retention.keys),
             })
         };
         let kind = match &effect.action {
