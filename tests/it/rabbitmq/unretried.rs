@@ -3,6 +3,8 @@
 use hookwell_stack::RabbitMq;
 use hookwell_tests::{Ingest, Webhook, World, eventually};
 use serde_json::json;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
 
 use crate::common::text;
 
@@ -14,6 +16,20 @@ const SMALL_BUFFERS: &str = "
 /// Just too small to be compressed.
 fn push(id: &str) -> Webhook {
     Webhook::github(id, "push", json!({ "pad": "x".repeat(60_000) }).to_string())
+}
+
+/// Sends a whole request, and reads no answer.
+async fn post(ingest: &Ingest, webhook: &Webhook) -> TcpStream {
+    let length = webhook.body.len();
+    let mut head = format!("POST /in/github HTTP/1.1\r\nhost: x\r\ncontent-length: {length}\r\n");
+    for (name, value) in webhook.headers() {
+        head += &format!("{name}: {value}\r\n");
+    }
+    let address = ingest.url.trim_start_matches("http://");
+    let mut stream = TcpStream::connect(address).await.unwrap();
+    let request = [head.as_bytes(), b"\r\n", &webhook.body].concat();
+    stream.write_all(&request).await.unwrap();
+    stream
 }
 
 async fn refused(ingest: &Ingest, webhook: &Webhook) -> String {
@@ -68,20 +84,23 @@ async fn deliveries_are_kept_through_an_outage_and_those_let_go_become_an_incide
 
 #[tokio::test]
 async fn a_delivery_whose_sender_hung_up_is_published_as_ingest_stops() {
-    let config = format!(
-        "broker.confirm_timeout = '2s'\n{SMALL_BUFFERS}{}",
-        World::FORWARD_ALL
-    );
+    let config = format!("{SMALL_BUFFERS}{}", World::FORWARD_ALL);
     let world = World::builder(&config).private_rabbitmq().build().await;
     let mut ingest = world.ingest().await;
     world.rabbitmq(RabbitMq::freeze).await;
     // Only the first two reach the broker's socket.
-    let impatient = async |n| {
-        let request = push(&format!("push_{n}")).request(&ingest.url);
-        let sent = request.timeout(std::time::Duration::from_secs(1)).send();
-        assert!(sent.await.is_err());
-    };
-    futures_util::future::join_all((0..5).map(impatient)).await;
+    let mut senders = Vec::new();
+    for n in 0..5 {
+        senders.push(post(&ingest, &push(&format!("push_{n}"))).await);
+    }
+    eventually("all to be verified", async || {
+        ingest.metric(&["hookwell_ingest_verified_total"]).await == 5.0
+    })
+    .await;
+    // A reset ends the request's handler, where an orderly close would let it run on.
+    for sender in senders {
+        sender.set_zero_linger().unwrap();
+    }
     eventually("all to be kept", async || {
         ingest.metric(&["hookwell_ingest_kept"]).await == 5.0
     })
