@@ -23,12 +23,20 @@ pub struct Parcel {
 
 impl Parcel {
     pub fn new(mut delivery: Delivery) -> Result<Self, PublishError> {
+        // Nearly every delivery: nothing to cut, and small enough not to be measured first.
+        if delivery.body.len() < HEAP_MESSAGE
+            && matches!(&*delivery.events, [only] if only.body.is_none())
+        {
+            let deliveries = vec![delivery];
+            let messages = vec![Deliveries { deliveries }.encode_to_vec().into()];
+            return Ok(Self { messages });
+        }
         let mut events = std::mem::take(&mut delivery.events).into_iter().peekable();
         let (body, compression) = (std::mem::take(&mut delivery.body), delivery.compression);
         let mut message = Deliveries {
             deliveries: vec![delivery],
         };
-        let mut messages = Vec::with_capacity(1);
+        let mut messages = Vec::new();
         while messages.is_empty() || events.peek().is_some() {
             let part = &mut message.deliveries[0];
             part.events.clear();
