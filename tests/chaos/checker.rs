@@ -8,7 +8,9 @@ use crate::faults::Fault;
 use crate::ledger::Ending;
 use crate::senders::{Fate, Sent};
 use crate::setup::LEASE;
-use crate::story::{Event, Story, event_id, invoice_id, is_poison, subscription_id};
+use crate::story::{
+    Event, Story, crashes_an_expression, event_id, invoice_id, is_poison, subscription_id,
+};
 
 #[derive(Default)]
 pub struct Verdict {
@@ -68,18 +70,33 @@ impl Verdict {
             };
             let id = invoice_id(number);
             let rows = |table: &HashMap<String, u32>| table.get(&id).copied().unwrap_or(0);
-            for (effect, key, times) in [
-                ("invoice", id.clone(), rows(&ending.invoices)),
-                ("payment", event_id(index), rows(&ending.payments)),
-                ("email", id.clone(), emailed.contains(&id).into()),
+            // A run whose key could not be made goes by its event's id.
+            let crashes = crashes_an_expression(number);
+            let receipt = if crashes {
+                event_id(index)
+            } else {
+                format!("{id}:95.00")
+            };
+            if crashes && rows(&ending.receipts) > 0 {
+                self.wrong
+                    .push(format!("receipt of {id} was meant to crash its expression"));
+            }
+            for (effect, key, times, may_die) in [
+                ("invoice", id.clone(), rows(&ending.invoices), false),
+                ("payment", event_id(index), rows(&ending.payments), false),
+                ("receipt", receipt, rows(&ending.receipts), crashes),
+                (
+                    "email",
+                    id.clone(),
+                    emailed.contains(&id).into(),
+                    is_poison(number),
+                ),
             ] {
                 match (times, ending.dead.contains(&(effect.to_owned(), key))) {
                     (0, false) => self.lost.push(format!("{effect} of {id}")),
                     (2.., _) => self.doubled.push(format!("{effect} of {id}: {times} rows")),
                     // Outages spend no attempts, so only poison may die.
-                    (_, true) if effect != "email" || !is_poison(number) => {
-                        self.wrong.push(format!("{effect} of {id} is dead"))
-                    }
+                    (_, true) if !may_die => self.wrong.push(format!("{effect} of {id} is dead")),
                     _ => {}
                 }
             }

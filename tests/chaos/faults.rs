@@ -32,6 +32,7 @@ pub enum Kind {
     StopPostgres,
     FreezePostgres,
     CutPostgres,
+    KillPooler,
 }
 
 impl Kind {
@@ -232,6 +233,10 @@ async fn break_server(
             }
             Kind::KillPostgres => postgres.kill().map(wait).and_then(|()| postgres.restart()),
             Kind::StopPostgres => postgres.stop().map(wait).and_then(|()| postgres.restart()),
+            Kind::KillPooler => {
+                let pooler = &servers.poolers[which % 2].server;
+                pooler.kill().map(wait).and_then(|()| pooler.restart())
+            }
             _ => postgres.freeze().map(wait).and_then(|()| postgres.thaw()),
         }
     };

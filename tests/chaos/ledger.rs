@@ -15,6 +15,7 @@ pub struct Ending {
     /// Rows by invoice.
     pub invoices: HashMap<String, u32>,
     pub payments: HashMap<String, u32>,
+    pub receipts: HashMap<String, u32>,
     /// The revision of each.
     pub subscriptions: HashMap<String, u32>,
     /// The effects and keys that the admin API lists as failed or dead, under an incident.
@@ -65,6 +66,11 @@ pub async fn ending(setup: &Setup, events: usize) -> Ending {
         payments: numbers(
             &setup.accounts,
             "select id, count(*)::int from payments group by id",
+        )
+        .await,
+        receipts: numbers(
+            &setup.accounts,
+            "select id, count(*)::int from receipts group by id",
         )
         .await,
         subscriptions: numbers(&world.database, "select id, revision from subscriptions").await,

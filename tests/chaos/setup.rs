@@ -1,4 +1,4 @@
-//! Two ingests and three processors, on a three-node RabbitMQ and a Postgres.
+//! Two ingests and three processors, on a three-node RabbitMQ and a Postgres behind PgBouncers.
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -7,13 +7,15 @@ use std::time::Duration;
 
 use hookwell_stack::{Location, Postgres, RabbitMq};
 use hookwell_standin::{StandIn, TOKEN};
-use hookwell_tests::{Database, Ingest, Processor, World};
+use hookwell_tests::{Database, Ingest, Pooler, Processor, World};
 
 pub const TIMEOUT: Duration = Duration::from_secs(5);
 pub const LEASE: Duration = Duration::from_secs(TIMEOUT.as_secs() + 5);
 
 pub struct Servers {
     pub nodes: Vec<RabbitMq>,
+    /// One without support for prepared statements, and one with it.
+    pub poolers: [Pooler; 2],
     pub postgres: Postgres,
 }
 
@@ -31,9 +33,10 @@ pub struct Setup {
 impl Servers {
     pub fn versions(&self) -> String {
         format!(
-            "RabbitMQ {}, Postgres {}",
+            "RabbitMQ {}, Postgres {}, PgBouncer {}",
             self.nodes[0].version(),
-            self.postgres.version()
+            self.postgres.version(),
+            self.poolers[0].server.version()
         )
     }
 }
@@ -50,14 +53,24 @@ impl Setup {
         let accounts = world.another_database().await;
         // Nothing is unique where an effect that ran twice must show.
         world.database.execute("create table invoices (id text); create table subscriptions (id text primary key, revision int)").await;
-        accounts.execute("create table payments (id text)").await;
+        accounts
+            .execute("create table payments (id text); create table receipts (id text)")
+            .await;
+        let poolers = [
+            Pooler::before(&accounts, 20, false).await,
+            Pooler::before(&accounts, 20, true).await,
+        ];
         let mut setup = Self {
             ingests: Vec::new(),
             processors: Vec::new(),
             provider: Rc::new(StandIn::start().expect("a stand-in")),
             accounts,
             world,
-            servers: Arc::new(Servers { nodes, postgres }),
+            servers: Arc::new(Servers {
+                nodes,
+                poolers,
+                postgres,
+            }),
         };
         for replica in 0..3 {
             setup.configure(replica);
@@ -76,6 +89,9 @@ impl Setup {
             .map(|node| nodes[(node + variant) % nodes.len()].url())
             .collect();
         let limit = ["", "concurrency = 100"][variant % 2];
+        // Each database is reached through both poolers, by one replica or another.
+        let ledger = self.servers.poolers[variant % 2].url(&self.world.database);
+        let accounts = self.servers.poolers[variant / 2 % 2].url(&self.accounts);
         let effect = |name: &str, settings: &str| {
             format!(
                 "[effects.{name}]
@@ -93,6 +109,7 @@ impl Setup {
         let config = [
             format!(
                 "broker = {{ url = {urls:?}, confirm_timeout = '2s' }}
+                database.url = '{ledger}'
                 [sources.stripe]
                 types = ['invoice.*', 'customer.subscription.*']
                 api = {{ url = '{}', token = '{TOKEN}' }}
@@ -105,8 +122,12 @@ impl Setup {
             )),
             effect("payment", &format!(
                 "on = 'invoice.paid'
-                sql = {{ database = '{}', statement = 'insert into payments values ($1)', params = ['object.id'] }}",
-                self.accounts.url
+                sql = {{ database = '{accounts}', statement = 'insert into payments values ($1)', params = ['object.id'] }}"
+            )),
+            effect("receipt", &format!(
+                r#"on = 'invoice.paid'
+                once_per = "object.id ~ ':' ~ (('%.' ~ object.decimals ~ 'f') | format(object.amount))"
+                sql = {{ database = '{accounts}', statement = 'insert into receipts values ($1)', params = ['object.id'] }}"#
             )),
             effect("email", &format!(
                 "{once}\n{limit}

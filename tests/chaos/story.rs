@@ -41,6 +41,11 @@ pub fn is_poison(invoice: u32) -> bool {
     invoice % 1000 == 7
 }
 
+/// This invoice asks for more decimals than the expression of its receipt's key can format.
+pub fn crashes_an_expression(invoice: u32) -> bool {
+    invoice % 100 == 13
+}
+
 impl Story {
     /// Whole customers' lives, until there are that many events.
     pub fn new(seed: u64, events: usize) -> Self {
@@ -89,7 +94,10 @@ impl Story {
             ),
             Event::Invoice { number, change } => (
                 format!("invoice.{change}"),
-                json!({ "id": invoice_id(number), "object": "invoice", "poison": is_poison(number) }),
+                json!({
+                    "id": invoice_id(number), "object": "invoice", "poison": is_poison(number),
+                    "amount": 95, "decimals": if crashes_an_expression(number) { 70_000 } else { 2 },
+                }),
             ),
         };
         json!({
