@@ -19,7 +19,7 @@ test-browser: servers ## Test the console in headless Chromium (needs chromedriv
 test-deploy: servers ## Test deploy/, k8s/ and proto/ (needs the programs that `.ci/tools deploy` installs)
 	buf lint proto
 	promtool test rules deploy/prometheus/alerts.test.yaml
-	docker-compose -f deploy/compose.yaml config --quiet
+	STRIPE_WEBHOOK_SECRET=unused HOOKWELL_ADMIN_TOKEN=unused docker-compose -f deploy/compose.yaml config --quiet
 	actionlint
 	STRIPE_WEBHOOK_SECRET=example "$(TARGET)/debug/hookwell" check --strict --config deploy/hookwell.toml
 	cargo test --workspace --locked --test it -- --ignored dashboards:: kubernetes::

@@ -20,7 +20,7 @@ services:
     ports: ["127.0.0.1:8080:8080"]
     environment:
       <<: *environment
-      STRIPE_WEBHOOK_SECRET: ${STRIPE_WEBHOOK_SECRET:-whsec_example}
+      STRIPE_WEBHOOK_SECRET: ${STRIPE_WEBHOOK_SECRET:?set it to the signing secret of your endpoint}
   processor:
     <<: *hookwell
     build: { context: .., dockerfile: deploy/Dockerfile, target: processor }
@@ -29,7 +29,7 @@ services:
     environment:
       <<: *environment
       DATABASE_URL: postgres://hookwell:hookwell@postgres/hookwell
-      HOOKWELL_ADMIN_TOKEN: ${HOOKWELL_ADMIN_TOKEN:-example-token}
+      HOOKWELL_ADMIN_TOKEN: ${HOOKWELL_ADMIN_TOKEN:?set it to the output of `openssl rand -hex 32`}
   rabbitmq:
     image: rabbitmq:4.2
     # Its data is kept under its host name.

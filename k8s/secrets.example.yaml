@@ -1,4 +1,5 @@
 # The keys that the base expects. Ingest faces the internet, so it gets neither the database nor any token.
+# Both services refuse these placeholders. Make the admin token with `openssl rand -hex 32`.
 apiVersion: v1
 kind: Secret
 metadata: { name: hookwell-ingest, namespace: hookwell }

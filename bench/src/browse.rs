@@ -60,7 +60,7 @@ impl Bench {
                 "broker = {{ url = '{}', prefix = '{name}' }}
                 database.url = '{url}'
                 processor.ops_listen = '{}'
-                admin = {{ listen = '{}', token = 'bench' }}
+                admin = {{ listen = '{}', token = 'a-token-for-the-benchmark' }}
                 sources.stripe = {{ provider = 'stripe', secrets = 'unused' }}
                 effects.app = {{ source = 'stripe', http.url = 'http://127.0.0.1:9' }}",
                 self.stack.rabbitmq.url(),
@@ -107,7 +107,9 @@ impl Bench {
 async fn time(address: SocketAddr, path: &'static str) -> Result<f64, Error> {
     let mut connection = Connection::new(TcpStream::connect(address).await?)?;
     let (request, started) = (
-        format!("GET {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer bench\r\n\r\n"),
+        format!(
+            "GET {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer a-token-for-the-benchmark\r\n\r\n"
+        ),
         Instant::now(),
     );
     connection.socket.write_all(request.as_bytes()).await?;

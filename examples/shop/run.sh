@@ -109,6 +109,8 @@ cat <<TEXT
   hookwell runs
   hookwell dev sql 'select * from shop.outbox'
 
-The log is $log. Ctrl-C stops everything.
+The log is $log. Ctrl-C stops everything. The console is at
+
+  $(grep -o 'http://[^ ]*/sign-in?ticket=[0-9a-f.]*' "$log" | tail -n 1)
 TEXT
 wait "$dev" || fail "hookwell dev stopped: $(tail -n 20 "$log")"

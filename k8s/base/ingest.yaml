@@ -51,6 +51,8 @@ spec:
             httpGet: { path: /readyz, port: ops }
             periodSeconds: 2
             timeoutSeconds: 2
+            # Five minutes. While the broker restarts, ingest keeps what GitHub sends, but only if it is still sent to.
+            failureThreshold: 150
           resources:
             requests: { cpu: 200m, memory: 64Mi }
             limits: { memory: 256Mi }

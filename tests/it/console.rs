@@ -23,7 +23,7 @@ const MARKUP: &str =
 #[tokio::test]
 async fn pages_need_a_session_and_forms_need_its_proof_and_the_full_token() {
     let world = World::new(&format!(
-        "admin.read_token = 'reader'\n{}",
+        "admin.read_token = 'a-token-that-only-reads'\n{}",
         World::FORWARD_ALL
     ))
     .await;
@@ -62,7 +62,7 @@ async fn pages_need_a_session_and_forms_need_its_proof_and_the_full_token() {
     }
     assert_eq!(post("sign-in", "", "token=wrong").await.status, 401);
 
-    for (token, allowed) in [("reader", 403), (ADMIN_TOKEN, 303)] {
+    for (token, allowed) in [("a-token-that-only-reads", 403), (ADMIN_TOKEN, 303)] {
         let signed_in = post(
             "sign-in",
             "",
@@ -266,4 +266,97 @@ async fn in_a_browser_a_failed_payment_is_found_replayed_and_resolved() {
     );
     browser.press("Sign out").await;
     browser.sees("Admin token").await;
+}
+
+/// Follows no redirect, so that it sees the cookie.
+async fn visit(url: &str, cookie: &str, form: Option<String>) -> Reply {
+    let http = reqwest::Client::builder()
+        .no_proxy()
+        .redirect(Policy::none())
+        .build()
+        .unwrap();
+    let request = match form {
+        Some(form) => http
+            .post(url)
+            .header("content-type", "application/x-www-form-urlencoded")
+            .body(form),
+        None => http.get(url),
+    };
+    Reply::to(request.header("cookie", cookie)).await
+}
+
+fn cookie_of(reply: &Reply) -> String {
+    reply
+        .header("set-cookie")
+        .unwrap()
+        .split(';')
+        .next()
+        .unwrap()
+        .to_owned()
+}
+
+/// Gives the form that did it, whose proof any other form would have too.
+async fn sign_out(console: &str, cookie: &str) -> Option<String> {
+    let page = visit(console, cookie, None).await.text();
+    let csrf = page
+        .split(r#"name="csrf" value=""#)
+        .nth(1)
+        .unwrap()
+        .split('"')
+        .next()
+        .unwrap();
+    let form = Some(format!("csrf={csrf}"));
+    assert_eq!(
+        visit(&format!("{console}/sign-out"), cookie, form.clone())
+            .await
+            .status,
+        303
+    );
+    form
+}
+
+#[tokio::test]
+async fn signing_out_ends_that_session_on_every_replica() {
+    let world = World::new(World::FORWARD_ALL).await;
+    let (one, other) = tokio::join!(world.processor(), world.processor());
+    let sign_in = async || {
+        cookie_of(
+            &visit(
+                &format!("{}/sign-in", one.admin.url),
+                "",
+                Some(format!("token={ADMIN_TOKEN}")),
+            )
+            .await,
+        )
+    };
+    let (leaving, staying) = (sign_in().await, sign_in().await);
+    let form = sign_out(&one.admin.url, &leaving).await;
+
+    for console in [&one.admin.url, &other.admin.url] {
+        assert_eq!(visit(console, &leaving, None).await.status, 401);
+        assert_eq!(
+            visit(
+                &format!("{console}/effects/app/pause"),
+                &leaving,
+                form.clone()
+            )
+            .await
+            .status,
+            401
+        );
+        assert_eq!(visit(console, &staying, None).await.status, 200);
+    }
+}
+
+/// Takes the link that `hookwell dev` prints.
+pub async fn assert_link_is_no_session_and_ends_with_its_own(link: &str) {
+    let (console, ticket) = link.split_once("/sign-in?ticket=").unwrap();
+    assert_eq!(
+        visit(console, &format!("hookwell_session={ticket}"), None)
+            .await
+            .status,
+        401
+    );
+    sign_out(console, &cookie_of(&visit(link, "", None).await)).await;
+    assert_eq!(visit(link, "", None).await.status, 401);
 }

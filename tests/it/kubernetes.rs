@@ -226,7 +226,16 @@ async fn the_manifests_are_admitted_and_their_pods_turn_a_webhook_into_an_effect
         "postgres://user:password@postgres.example.com/hookwell",
         &world.database.url,
     )
-    .replace("https://app.example.com", &world.destination.url);
+    .replace("https://app.example.com", &world.destination.url)
+    .replace("replace-me", hookwell_tests::ADMIN_TOKEN)
+    .replace(
+        "whsec_replace_me",
+        hookwell_tests::Provider::Stripe.secret(),
+    )
+    .replace(
+        "whsec_cmVwbGFjZS1tZQ==",
+        hookwell_tests::Provider::Standard.secret(),
+    );
     cluster.apply(&secrets).await.success();
     // As the operators make them.
     for (name, data) in [

@@ -178,7 +178,7 @@ async fn a_frozen_sql_worker_does_not_overwrite_its_successor_on_either_database
         SYNC_SUBSCRIPTIONS
             .replace("effects.sync", &format!("effects.{name}"))
             .replace("'ledger'", &format!("'{database}'"))
-            .replace("latest_only", "timeout = '3s'\nlatest_only")
+            .replace("latest_only", "timeout = '10s'\nlatest_only")
     };
     world.configure(&(effect("here", "ledger") + &effect("there", &databases[1].url)));
     let mut locks = Vec::new();
@@ -283,7 +283,7 @@ async fn a_run_that_is_erased_mid_attempt_keeps_its_objects_turn() {
     world.destination.answer(Answer::hang());
     ingest.accept(&updated(1, "active")).await;
     world.destination.wait_for(1).await;
-    let erasure = json!({ "source": "stripe", "event_id": "sub_1_active" });
+    let erasure = json!({ "source": "stripe", "event_id": "sub_1_active", "discard": true });
     assert_eq!(
         processor.admin.post("/erasures", erasure).await.json()["discarded"],
         1

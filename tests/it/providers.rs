@@ -196,8 +196,13 @@ async fn every_provider_can_be_sent_and_signed_onward() {
     let config = |url: &str, literal: &str| {
         let source = |name| {
             format!(
-                "sources.{name} = {{ provider = '{name}', secrets = {} }}\n",
-                secret(name, literal)
+                "sources.{name} = {{ provider = '{name}', secrets = {}{} }}\n",
+                secret(name, literal),
+                if name == "meta" {
+                    ", verify_token = 'unused'"
+                } else {
+                    ""
+                }
             )
         };
         format!(

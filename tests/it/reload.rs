@@ -110,7 +110,7 @@ async fn the_processor_takes_new_effects_and_tokens_while_an_attempt_finishes() 
     world.destination.wait_for(1).await;
 
     world.configure(&format!(
-        "admin.token = 'another'\n{}",
+        "admin.token = 'another-admin-token'\n{}",
         World::FORWARD_ALL.replace("/hook", "/moved")
     ));
     processor.reconfigure(&world);

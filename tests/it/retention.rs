@@ -154,13 +154,15 @@ async fn erased_text_is_nowhere_in_the_database_and_its_events_still_do_nothing(
             .await
     };
     assert!(
-        erase(&["--contains", EMAIL])
+        erase(&["--contains", EMAIL, "--discard"])
             .await
             .stderr
             .contains("Erase 4 events, discarding 1 run not yet performed")
     );
     assert!(world.database.dump(&world.schema).await.contains(EMAIL));
-    erase(&["--contains", EMAIL, "--yes"]).await.success();
+    erase(&["--contains", EMAIL, "--discard", "--yes"])
+        .await
+        .success();
     let dump = world.database.dump(&world.schema).await;
     assert!(
         !dump.contains("@example.com") && dump.contains("o@example.org"),

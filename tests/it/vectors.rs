@@ -38,6 +38,9 @@ fn source(name: &str, vector: &Value) -> String {
     for key in ["endpoint_id", "verify_token"] {
         config.extend(vector.get(key).map(|value| format!("{key} = {value}\n")));
     }
+    if vector["provider"] == "meta" && vector.get("verify_token").is_none() {
+        config += "verify_token = 'unused'\n";
+    }
     config
 }
 

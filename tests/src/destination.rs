@@ -23,6 +23,8 @@ pub struct Request {
     pub target: String,
     /// With names in lower case.
     pub headers: Vec<(String, String)>,
+    /// The headers' names, as they were sent.
+    pub spellings: Vec<String>,
     pub body: Arc<[u8]>,
     pub at: Instant,
 }
@@ -220,6 +222,11 @@ async fn read(stream: &mut BufReader<TcpStream>) -> io::Result<Request> {
         method: parsed.method.unwrap_or_default().into(),
         target: parsed.path.unwrap_or_default().into(),
         headers: headers.collect(),
+        spellings: parsed
+            .headers
+            .iter()
+            .map(|header| header.name.into())
+            .collect(),
         body: Arc::default(),
         at: Instant::now(),
     };

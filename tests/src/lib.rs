@@ -19,6 +19,7 @@ mod http;
 mod keys;
 mod pooler;
 mod programs;
+mod senders;
 mod servers;
 mod service;
 mod wait;

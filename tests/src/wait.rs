@@ -25,10 +25,18 @@ pub async fn until<T: Debug>(
         }
         let waited = start.elapsed();
         assert!(
-            waited < DEADLINE,
+            waited < patience(),
             "gave up waiting for {what}; last saw {seen:?}"
         );
         let pause = (waited / 10).clamp(Duration::from_millis(20), Duration::from_millis(250));
         tokio::time::sleep(pause).await;
     }
+}
+
+/// `HOOKWELL_TEST_PATIENCE`, in seconds, makes a test that is expected to fail do so sooner.
+fn patience() -> Duration {
+    let seconds = std::env::var("HOOKWELL_TEST_PATIENCE")
+        .ok()
+        .and_then(|text| text.parse().ok());
+    seconds.map_or(DEADLINE, Duration::from_secs)
 }

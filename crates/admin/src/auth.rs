@@ -9,6 +9,8 @@ use subtle::ConstantTimeEq;
 use crate::error::ApiError;
 
 pub(crate) const COOKIE: &str = "hookwell_session";
+const SESSION: &str = "session";
+const TICKET: &str = "ticket";
 pub(crate) const SESSION_SECONDS: i64 = 12 * 3600;
 
 #[derive(Clone)]
@@ -23,17 +25,27 @@ pub(crate) struct Access {
     pub write: bool,
     /// What the session's forms must send back. None for a bearer token.
     pub csrf: Option<String>,
+    /// When the session expires, which also tells it from others. None for a bearer token.
+    pub expires_at: Option<Timestamp>,
 }
 
-/// A path of the console that signs in whoever opens it within 12 hours. It does not hold the token.
+/// A path of the console that signs in whoever opens it, for 12 hours or until one of them signs out. It does not hold
+/// the token.
 pub fn sign_in_path(token: &str) -> String {
-    format!("/sign-in?ticket={}", session(token))
+    format!("/sign-in?ticket={}", proof(token, TICKET, new_expiry()))
 }
 
-/// Needs no storage, so every replica knows it, and changing the token ends it.
+/// Needs no storage until someone signs out, so every replica knows it, and changing the token ends it.
 pub(crate) fn session(token: &str) -> String {
-    let until = (Timestamp::now().as_microsecond() + SESSION_SECONDS * 1_000_000).to_string();
-    format!("{until}.{}", mac(token, "session", &until))
+    proof(token, SESSION, new_expiry())
+}
+
+fn new_expiry() -> i64 {
+    Timestamp::now().as_microsecond() + SESSION_SECONDS * 1_000_000
+}
+
+fn proof(token: &str, purpose: &str, until: i64) -> String {
+    format!("{until}.{}", mac(token, purpose, &until.to_string()))
 }
 
 fn mac(token: &str, purpose: &str, text: &str) -> String {
@@ -69,17 +81,38 @@ impl Tokens {
         let (_, write) = self
             .find(|token| same(token, offered))
             .ok_or(ApiError::WrongToken)?;
-        Ok(Access { write, csrf: None })
+        Ok(Access {
+            write,
+            csrf: None,
+            expires_at: None,
+        })
     }
 
-    pub(crate) fn session(&self, session: &str) -> Option<Access> {
-        let (until, proof) = session.split_once('.')?;
-        let (token, write) = self.find(|token| same(&mac(token, "session", until), proof))?;
-        let current = Timestamp::now().as_microsecond() < until.parse().ok()?;
-        current.then(|| Access {
+    /// The token that made this proof, whether it may write, and when the proof expires.
+    fn maker(&self, purpose: &str, offered: &str) -> Option<(&str, bool, Timestamp)> {
+        let until = offered.split_once('.')?.0.parse().ok()?;
+        let (token, write) = self.find(|token| same(&proof(token, purpose, until), offered))?;
+        let expires_at = Timestamp::from_microsecond(until).ok()?;
+        (Timestamp::now() < expires_at).then_some((token, write, expires_at))
+    }
+
+    fn session(&self, session: &str) -> Option<Access> {
+        let (token, write, expires_at) = self.maker(SESSION, session)?;
+        let csrf = mac(token, "csrf", &expires_at.as_microsecond().to_string());
+        Some(Access {
             write,
-            csrf: Some(mac(token, "csrf", until)),
+            csrf: Some(csrf),
+            expires_at: Some(expires_at),
         })
+    }
+
+    /// The session that a link's ticket is good for. They expire together, so signing out ends both.
+    pub(crate) fn redeem(&self, ticket: &str) -> Option<(String, Timestamp)> {
+        let (token, _, expires_at) = self.maker(TICKET, ticket)?;
+        Some((
+            proof(token, SESSION, expires_at.as_microsecond()),
+            expires_at,
+        ))
     }
 
     pub(crate) fn cookie(&self, request: &HttpRequest) -> Option<Access> {

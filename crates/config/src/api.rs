@@ -40,6 +40,8 @@ pub enum Credential {
 /// Whose Stripe events a source gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Accounts {
+    /// Its own, and those that its webhooks have named.
+    Seen,
     Own,
     OwnAndConnected,
     Connected,
@@ -146,7 +148,7 @@ impl Api {
             headers: read_headers(&headers)?,
             ca_file: ca_file.optional(Node::path)?,
             rate: rate.or(DEFAULT_RATE, Rate::read)?,
-            accounts: accounts.or(Accounts::Own, |node| {
+            accounts: accounts.or(Accounts::Seen, |node| {
                 node.choice(&[
                     ("own", Accounts::Own),
                     ("connected", Accounts::OwnAndConnected),

@@ -8,9 +8,11 @@ use toml::de::{DeTable, DeValue};
 
 use crate::node::{File, Node};
 use crate::{
-    Admin, After, Alert, Broker, Check, Credential, Database, Drill, Effect, Error, Ingest,
+    Admin, After, Alert, Broker, Check, Credential, Database, Drill, Effect, Error, Ingest, Place,
     Processor, Retention, Secret, Source, Stamps,
 };
+
+const SHORTEST_TOKEN: usize = 16;
 
 /// A config that has been checked.
 #[derive(Clone, Debug)]
@@ -43,7 +45,22 @@ impl Config {
         .unwrap_or_else(|| PathBuf::from("hookwell.toml"))
     }
 
+    /// Refuses a file with no source, such as one that a failed write has left empty.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let config = Self::load_for_servers(path)?;
+        let file = Place {
+            file: config.path.clone(),
+            ..Place::default()
+        };
+        match config.sources.is_empty() {
+            true => Err(file
+                .error("there is no source, so every delivery would get 404; add [sources.NAME]")),
+            false => Ok(config),
+        }
+    }
+
+    /// For a command that needs only the broker or the database.
+    pub fn load_for_servers(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let bytes = fs::read(path).map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound => Error::NotFound {
@@ -145,6 +162,10 @@ impl Config {
         );
         After::check_all(&effects)?;
         crate::effect::check_renames(&effects, &effects_table)?;
+        let mut admin = Admin::read(&admin)?;
+        for token in admin.read_token.iter_mut().chain([&mut admin.token]) {
+            token.require_length(SHORTEST_TOKEN)?;
+        }
         Ok(Self {
             path: root.place().file,
             broker: Broker::read(&broker)?,
@@ -156,7 +177,7 @@ impl Config {
             stamps: Stamps::default(),
             stand_in: None,
             processor: Processor::read(&processor)?,
-            admin: Admin::read(&admin)?,
+            admin,
             checks: named(&checks, |name, node| {
                 Check::read(name, node, &sources, &effects)
             })?,

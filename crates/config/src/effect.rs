@@ -14,7 +14,10 @@ pub struct Effect {
     pub name: String,
     /// Names of configured sources: at least one, and none twice.
     pub sources: Vec<String>,
+    /// See [`Effect::takes`].
     pub on: Patterns,
+    /// `on`, as each source's provider reads it.
+    on_by_source: BTreeMap<String, Patterns>,
     pub when: Option<Expression>,
     pub once_per: Option<Expression>,
     pub latest_only: Option<LatestOnly>,
@@ -61,6 +64,13 @@ pub struct Retry {
 }
 
 impl Effect {
+    /// Whether it is for events of this source and type.
+    pub fn takes(&self, source: &str, event_type: &str) -> bool {
+        self.on_by_source
+            .get(source)
+            .is_some_and(|on| on.matches(event_type))
+    }
+
     pub(crate) fn read(
         name: &str,
         node: &Node<'_>,
@@ -135,6 +145,17 @@ impl Effect {
             }
             LatestOnly::read(node, &sources)
         })?;
+        let patterns = Patterns::read(&on)?;
+        let arrives = |pattern: &&str| {
+            sources
+                .iter()
+                .any(|source| source.types.may_overlap(pattern))
+        };
+        if let Some(pattern) = patterns.iter().find(|pattern| !arrives(pattern)) {
+            return Err(on.error(format!(
+                r#"`{pattern}` would never arrive; add "{pattern}" to the source's `types`"#
+            )));
+        }
         Ok(Self {
             name,
             latest_only,
@@ -149,7 +170,11 @@ impl Effect {
             })?,
             renamed_from: renamed_from.optional(|node| node.check_name(node.text()?))?,
             sources: sources.iter().map(|source| source.name.clone()).collect(),
-            on: Patterns::read(&on)?,
+            on_by_source: sources
+                .iter()
+                .map(|source| (source.name.clone(), patterns.for_provider(source.provider)))
+                .collect(),
+            on: patterns,
             when: when.optional(Expression::read)?,
             once_per: once_per.optional(read_key)?,
             retry: Retry::read(&retry)?,
@@ -179,7 +204,10 @@ fn read_key(node: &Node<'_>) -> Result<Expression, Error> {
             node.error(r#"write the list inside one expression: "[object.customer, object.id]""#)
         );
     }
-    Expression::read(node)
+    match Expression::read(node)? {
+        key if key.is_constant() => Err(node.error(r#"is the same for every event, so only the first would be performed; use a field, such as "object.id""#)),
+        key => Ok(key),
+    }
 }
 
 impl Default for Retry {

@@ -12,6 +12,9 @@ pub enum Error {
     Read { path: PathBuf, cause: io::Error },
     #[error("{place}: {cause}")]
     Invalid { place: Place, cause: String },
+    /// A secret is not to be had here, though it may be where the services run.
+    #[error("{place}: {cause}")]
+    Absent { place: Place, cause: String },
 }
 
 /// Where a setting is, or would be.

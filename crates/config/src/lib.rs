@@ -15,6 +15,7 @@ mod expression;
 mod http_action;
 mod limits;
 mod list;
+mod masks;
 mod node;
 mod order;
 mod patterns;
@@ -37,11 +38,12 @@ pub use drill::{Drill, StateProbe};
 pub use effect::{Action, Effect, Handler, Retry};
 pub use error::{Error, Place};
 pub use expression::{
-    EvalError, EventFields, Expression, Scope, SyntaxError, Template, UrlTemplate,
+    EvalError, Evaluated, EventFields, Expression, Scope, SyntaxError, Template, UrlTemplate,
 };
 pub use http_action::{Header, Http, Sign};
 pub use limits::{Breaker, Rate};
 pub use list::{Field, List, Next};
+pub use masks::{Masks, basic_credentials};
 pub use order::{After, Fetch, LatestOnly};
 pub use patterns::Patterns;
 pub use reconcile::{EventList, Log, Reconcile, TimeFormat};
@@ -49,7 +51,7 @@ pub use retention::Retention;
 pub use schema::SCHEMA;
 pub use secret::Secret;
 pub use services::{Admin, Broker, Database, Ingest, Listen, Processor, Tls};
-pub use source::{Source, SourceSecret};
+pub use source::{Livemode, Source, SourceSecret};
 pub use sql_action::*;
 pub use stamps::Stamps;
 pub use warnings::Warning;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use hookwell_providers::Provider;
+use hookwell_providers::{Json, Provider};
 use serde_json::Value;
 
 use crate::Error;
@@ -57,16 +57,10 @@ impl Field {
     }
 
     /// None for null too.
-    pub fn of<'a>(&self, value: &'a Value) -> Option<&'a Value> {
+    pub fn of<'a>(&self, value: &'a Json) -> Option<&'a Json> {
         self.steps()
-            .try_fold(value, Value::get)
+            .try_fold(value, Json::get)
             .filter(|found| !found.is_null())
-    }
-
-    pub fn take(&self, value: &mut Value) -> Option<Value> {
-        self.steps()
-            .try_fold(value, Value::get_mut)
-            .map(Value::take)
     }
 
     /// Puts `inner` at this place, making objects on the way.
@@ -80,12 +74,8 @@ impl Field {
     }
 
     /// A string that is not empty, or a number's digits.
-    pub fn text(&self, value: &Value) -> Option<String> {
-        match self.of(value)? {
-            Value::String(text) if !text.is_empty() => Some(text.clone()),
-            Value::Number(number) => Some(number.to_string()),
-            _ => None,
-        }
+    pub fn text(&self, value: &Json) -> Option<String> {
+        self.of(value)?.id().map(String::from)
     }
 
     pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {

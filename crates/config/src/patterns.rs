@@ -1,32 +1,68 @@
 //! Patterns of event types.
 
+use hookwell_providers::Provider;
+
 use crate::Error;
 use crate::node::Node;
 
 /// Event types, in which `*` stands for any text, dots included. The default matches every type.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Patterns(Vec<String>);
+pub struct Patterns {
+    written: Vec<String>,
+    /// `issues` also matches `issues.opened`.
+    covers_actions: bool,
+}
 
 impl Patterns {
     pub fn matches(&self, event_type: &str) -> bool {
-        self.0.is_empty() || self.iter().any(|pattern| matches(pattern, event_type))
+        let name = self.name_of(event_type);
+        self.written.is_empty()
+            || self
+                .iter()
+                .any(|pattern| matches(pattern, event_type) || pattern == name)
     }
 
     /// The patterns as written. None at all means every type.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(String::as_str)
+        self.written.iter().map(String::as_str)
+    }
+
+    /// The same patterns, for the types of one provider.
+    pub fn for_provider(&self, provider: Provider) -> Self {
+        Self {
+            covers_actions: provider.has_actions(),
+            ..self.clone()
+        }
+    }
+
+    fn name_of<'a>(&self, event_type: &'a str) -> &'a str {
+        event_type
+            .split_once('.')
+            .filter(|_| self.covers_actions)
+            .map_or(event_type, |(name, _)| name)
     }
 
     /// False only if no type can match both these patterns and `pattern`.
     pub(crate) fn may_overlap(&self, pattern: &str) -> bool {
-        let Some((start, _)) = pattern.split_once('*') else {
-            return self.matches(pattern);
+        let with_actions = |pattern: &str| {
+            let bare = self.covers_actions && !pattern.contains(['.', '*']);
+            [
+                Some(pattern.to_owned()),
+                bare.then(|| format!("{pattern}.*")),
+            ]
+            .into_iter()
+            .flatten()
         };
-        self.0.is_empty()
-            || self.iter().any(|own| match own.split_once('*') {
-                Some((own, _)) => own.starts_with(start) || start.starts_with(own),
-                None => matches(pattern, own),
-            })
+        let overlap = |own: &str, other: &str| match (own.split_once('*'), other.split_once('*')) {
+            (Some((own, _)), Some((other, _))) => own.starts_with(other) || other.starts_with(own),
+            (_, None) => matches(own, other),
+            (None, _) => matches(other, own),
+        };
+        self.written.is_empty()
+            || self
+                .iter()
+                .flat_map(with_actions)
+                .any(|own| with_actions(pattern).any(|other| overlap(&own, &other)))
     }
 
     pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
@@ -42,7 +78,10 @@ impl Patterns {
                 node.error("an empty list matches nothing; leave the key out to match every type")
             );
         }
-        Ok(Self(patterns))
+        Ok(Self {
+            written: patterns,
+            covers_actions: false,
+        })
     }
 }
 

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use hookwell_providers::Provider;
+use hookwell_providers::{Json, Provider};
 use jiff::Timestamp;
-use serde_json::Value;
 
 use crate::node::Node;
 use crate::{Api, Error, Field, List, Next, Patterns};
@@ -57,10 +56,10 @@ impl TimeFormat {
         }
     }
 
-    pub fn parse(self, value: &Value) -> Option<Timestamp> {
-        let number = || value.as_i64().or_else(|| value.as_str()?.parse().ok());
+    pub fn parse(self, value: &Json) -> Option<Timestamp> {
+        let number = || value.id()?.parse().ok();
         match self {
-            Self::Rfc3339 => value.as_str()?.parse().ok(),
+            Self::Rfc3339 => value.text()?.parse().ok(),
             Self::Seconds => Timestamp::from_second(number()?).ok(),
             Self::Milliseconds => Timestamp::from_millisecond(number()?).ok(),
         }

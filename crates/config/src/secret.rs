@@ -12,7 +12,18 @@ use crate::{Error, Place};
 pub struct Secret {
     origin: Origin,
     place: Place,
+    /// The fewest characters that it may have.
+    shortest: usize,
 }
+
+/// Parts of the values that Hookwell's own examples show, and so that anyone can guess.
+const PLACEHOLDERS: [&str; 4] = [
+    "replace-me",
+    "replace_me",
+    "cmVwbGFjZS1tZQ",
+    "example-token",
+];
+const QUOTES: [(char, char); 4] = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
 
 #[derive(Clone, PartialEq)]
 enum Origin {
@@ -29,6 +40,7 @@ impl Secret {
         Self {
             origin: Origin::Literal(value.into()),
             place: Place::default(),
+            shortest: 0,
         }
     }
 
@@ -40,25 +52,58 @@ impl Secret {
                 ..Place::default()
             },
             origin: Origin::File(path),
+            shortest: 0,
         }
     }
 
-    /// Reads the value, which is never empty.
+    /// Reads the value, less the white space around it. It is never empty.
     pub fn resolve(&self) -> Result<String, Error> {
         let text = match &self.origin {
-            Origin::Literal(value) => return Ok(value.clone()),
+            Origin::Literal(value) => value.clone(),
             Origin::Env(name) => self.variable(name)?,
             Origin::DefaultEnv(name) => self.variable(name)?,
-            Origin::File(path) => fs::read_to_string(path).map_err(|cause| {
-                self.place
-                    .error(format!("cannot read {}: {cause}", self.origin))
-            })?,
+            Origin::File(path) => fs::read_to_string(path)
+                .map_err(|cause| self.absent(format!("cannot read {}: {cause}", self.origin)))?,
         };
-        let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
-        let text = text.strip_suffix('\n').unwrap_or(text);
-        match text.strip_suffix('\r').unwrap_or(text) {
-            "" => Err(self.place.error(format!("{} is empty", self.origin))),
-            value => Ok(value.to_owned()),
+        let value = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let quoted = |(open, close): &(char, char)| {
+            value
+                .strip_prefix(*open)
+                .is_some_and(|rest| rest.ends_with(*close))
+        };
+        let problem = if value.is_empty() {
+            return Err(self.absent(format!("{} is empty", self.origin)));
+        } else if QUOTES.iter().any(quoted) {
+            "is in quotes, which would count as part of it; take them off".to_owned()
+        } else if PLACEHOLDERS
+            .iter()
+            .any(|placeholder| value.contains(placeholder))
+        {
+            "is an example's placeholder, which anyone can guess; put a real one in its place"
+                .to_owned()
+        } else if value.chars().count() < self.shortest {
+            format!(
+                "has fewer than {} characters; make one with `openssl rand -hex 32`",
+                self.shortest
+            )
+        } else {
+            return Ok(value.to_owned());
+        };
+        Err(self
+            .place
+            .error(format!("the value in {} {problem}", self.whereabouts())))
+    }
+
+    /// Makes it one that must be hard to guess, and checks that now if the value is at hand.
+    pub(crate) fn require_length(&mut self, shortest: usize) -> Result<(), Error> {
+        self.shortest = shortest;
+        self.clone().check(|_| Ok::<_, &str>(())).map(drop)
+    }
+
+    fn absent(&self, cause: String) -> Error {
+        Error::Absent {
+            place: self.place.clone(),
+            cause,
         }
     }
 
@@ -126,7 +171,7 @@ impl Secret {
                 VarError::NotPresent => "is not set",
                 VarError::NotUnicode(_) => "is not UTF-8",
             };
-            self.place.error(format!("{} {problem}", self.origin))
+            self.absent(format!("{} {problem}", self.origin))
         })
     }
 
@@ -142,6 +187,7 @@ impl Secret {
             Self {
                 origin: Origin::DefaultEnv(name),
                 place: node.place(),
+                shortest: 0,
             },
             Self::read,
         )
@@ -163,6 +209,7 @@ impl Secret {
         Ok(Self {
             origin,
             place: node.place(),
+            shortest: 0,
         })
     }
 }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use hookwell_providers::{Event, Headers, Key, KeyOptions, Provider, Request, Unreadable};
+use hookwell_providers::{
+    Event, Headers, Identity, Key, KeyOptions, Provider, Request, Unreadable,
+};
 use jiff::Timestamp;
 use toml::de::DeValue;
 
@@ -27,11 +29,19 @@ pub struct Source {
     pub max_body: usize,
     /// Events older than this are ignored.
     pub start_at: Option<Timestamp>,
-    /// Events of the provider's other mode are ignored.
-    pub livemode: Option<bool>,
+    pub livemode: Livemode,
     pub api: Option<Api>,
     pub reconcile: Option<Reconcile>,
     pub place: Place,
+}
+
+/// Which of Stripe's live and test events are performed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Livemode {
+    /// Test events only until the source has had a live one.
+    LiveOnceSeen,
+    Only(bool),
+    Both,
 }
 
 #[derive(Clone, Debug)]
@@ -104,6 +114,14 @@ impl Source {
         Ok(events)
     }
 
+    /// What tells an event from others besides its id. Nothing does if the config says what the id is.
+    pub fn identity(&self, headers: &Headers, body: &[u8]) -> Identity {
+        match &self.overrides {
+            Some(overrides) if overrides.id.is_some() => Identity::default(),
+            _ => self.provider.identity(headers, body),
+        }
+    }
+
     pub(crate) fn has_time(&self) -> bool {
         self.provider.gives_time()
             || self
@@ -154,6 +172,9 @@ impl Source {
         let provider = provider.parse(find_provider)?;
         let mut defaults = provider.defaults();
         verify_token.only_for(provider, Provider::META)?;
+        if provider == Provider::META && !verify_token.is_set() {
+            return Err(node.error(r#"Meta sends nothing before its handshake is answered; add verify_token = { env = "META_VERIFY_TOKEN" }"#));
+        }
         signature.only_for(provider, Provider::CUSTOM)?;
         let signature = (provider == Provider::CUSTOM)
             .then(|| read_signature(&signature))
@@ -180,7 +201,7 @@ impl Source {
             return Err(livemode.error("only Stripe's events say which mode they are of"));
         }
         let (types, api) = (
-            Patterns::read(&types)?,
+            Patterns::read(&types)?.for_provider(provider),
             api.optional(|api| Api::read(api, provider))?,
         );
         let source = Self {
@@ -199,7 +220,13 @@ impl Source {
                 .or(defaults.tolerance),
             max_body: max_body.or(defaults.max_body, |node| node.size("1B", "512MiB"))?,
             start_at: start_at.optional(read_time)?,
-            livemode: livemode.optional(Node::flag)?,
+            livemode: livemode.or(Livemode::LiveOnceSeen, |node| match node.as_str() {
+                Some("both") => Ok(Livemode::Both),
+                _ => node
+                    .flag()
+                    .map(Livemode::Only)
+                    .map_err(|_| node.expected(r#"true, false or "both""#)),
+            })?,
             reconcile: reconcile
                 .feature(|node| Reconcile::read(node, provider, api.as_ref(), &types))?,
             types,

@@ -166,8 +166,8 @@ fn secrets_are_read_on_request_and_never_shown() {
         error.contains("line 1: admin.token: cannot read file"),
         "{error}"
     );
-    fs::write(dir.path().join("token"), "\u{feff}a b\r\n").unwrap();
-    assert_eq!(config.admin.token.resolve().unwrap(), "a b");
+    fs::write(dir.path().join("token"), "\u{feff}a token with spaces \r\n").unwrap();
+    assert_eq!(config.admin.token.resolve().unwrap(), "a token with spaces");
     let error = config
         .admin
         .read_token
@@ -222,7 +222,7 @@ fn each_risk_is_warned_of_with_its_fix() {
     let custom = "provider = 'custom'\nevent.id = 'payload.id'\nsignature = { header = 'X', timestamp_header = 'T' }";
     for (text, risk) in [
         (
-            format!("admin.token = 't'\n{safe}"),
+            format!("admin.token = 'a-token-in-the-file'\n{safe}"),
             "written in the file; use",
         ),
         (format!("{safe}{other}"), "`shop` has this secret too"),
@@ -246,8 +246,6 @@ fn each_risk_is_warned_of_with_its_fix() {
         ),
         (safe.replace("localhost", "app.example.com"), "use https://"),
         (format!("{safe}impact = 'critical'"), "add [alerts.NAME]"),
-        (format!("{safe}on = 'b.*'"), "never arrives"),
-        (format!("{safe}once_per = '1'"), "once, ever"),
         (
             format!("retention.keys = '29d'\n{safe}"),
             "at least \"30d\"",

@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use crate::{Action, Channel, Config, Effect, Header, Impact, Place, Secret, Source};
+use crate::{Action, Channel, Config, Effect, Header, Impact, Masks, Place, Secret, Source};
 
 /// A risk, with its fix.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,16 +23,6 @@ impl Config {
                 message: message.to_owned(),
             });
         };
-        if self.sources.is_empty() {
-            let file = Place {
-                file: self.path.clone(),
-                ..Place::default()
-            };
-            warn(
-                &file,
-                "there is no source, so every delivery gets 404; add [sources.NAME]",
-            );
-        }
         for source in self.sources.values() {
             self.review_source(source, &mut warn);
         }
@@ -72,6 +62,22 @@ impl Config {
         }
         warnings.sort_by_key(|warning| warning.place.line);
         warnings
+    }
+
+    /// What hides the secrets that can be read here, and those in URLs.
+    pub fn masks(&self) -> Masks {
+        let urls = self
+            .effects
+            .values()
+            .filter_map(|effect| match &effect.action {
+                Action::Http(http) => Some(&http.url),
+                Action::Sql(sql) => sql.database.url(),
+                Action::Handler(handler) => handler.database.url(),
+            });
+        let urls = urls
+            .chain([&self.database.url, &self.broker.url])
+            .chain(self.alerts.values().map(|alert| &alert.url));
+        Masks::new(self.secrets(), urls)
     }
 
     /// Every credential. URLs are left out, though they may hold one.
@@ -153,12 +159,6 @@ impl Config {
                 "the timestamp is not signed, so `tolerance` cannot stop a request from being sent again; use {timestamp} in `signature.signed` if the sender signs it",
             );
         }
-        if provider == "meta" && source.verify_token.is_none() {
-            warn(
-                &source.place,
-                "Meta's handshake will be refused; set `verify_token`",
-            );
-        }
         if self
             .retention
             .keys
@@ -208,30 +208,6 @@ impl Config {
     }
 
     fn review_effect(&self, effect: &Effect, warn: &mut impl FnMut(&Place, &str)) {
-        let sources = || {
-            effect
-                .sources
-                .iter()
-                .filter_map(|name| self.sources.get(name))
-        };
-        for pattern in effect.on.iter() {
-            if !sources().any(|source| source.types.may_overlap(pattern)) {
-                warn(
-                    &effect.place,
-                    &format!("`{pattern}` never arrives; add it to the source's `types`"),
-                );
-            }
-        }
-        if effect
-            .once_per
-            .as_ref()
-            .is_some_and(|key| key.is_constant())
-        {
-            warn(
-                &effect.place,
-                "`once_per` is the same for every event, so this runs once, ever; use a field such as object.id",
-            );
-        }
         if effect.impact == Impact::Critical
             && !self
                 .alerts

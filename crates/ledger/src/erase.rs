@@ -4,39 +4,65 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::connection::{Connection, column};
-use crate::{Error, Hash, Ledger, RunKey};
-
-/// How many events' bodies one statement searches.
-const STRIDE: i64 = 2000;
+use crate::{Content, Error, EventId, Hash, Ledger, RunKey};
 
 /// What to erase, within one source.
 #[derive(Clone, Copy)]
-pub enum Erase<'a> {
-    Object(&'a str),
-    Event(&'a str),
-    Containing(&'a str),
+pub enum Erase {
+    Object,
+    Event,
+    Containing,
+}
+
+/// The value that an erasure is about, and how to recognise it.
+pub trait Sought {
+    fn value(&self) -> &str;
+    fn is_in_text(&self, text: &str) -> bool;
+    fn is_in_content(&self, content: &Content) -> bool;
+    fn may_be_in_message(&self, message: &[u8]) -> bool;
+    /// A Postgres regular expression that finds it in plain text.
+    fn pattern(&self) -> String;
+}
+
+#[derive(Clone, Copy)]
+pub struct EraseOptions {
+    /// Runs that are not performed yet are discarded, rather than waited for.
+    pub discard: bool,
+    pub dry_run: bool,
 }
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Erased {
     /// Events.
     pub matched: u64,
-    /// Their runs that were not performed yet. With no body they never can be, so they are discarded.
+    /// Those of them that have a run still to be performed. Each is erased once its runs have ended.
+    pub waiting: u64,
+    /// With `discard`, the runs that were not performed yet.
     pub discarded: u64,
     /// Quarantined messages that hold the text. They are left alone, since each may be the only copy of other events.
     pub quarantined: u64,
 }
 
-const CONTAINING: &str = "
-    select id from hookwell.events e where id >= $1 and id < $2 and source = $3 and not pruned and (
-        strpos(concat_ws(E'\\n', event_id, object_id, account, reason), $4) > 0
-        or exists (select from hookwell.bodies, unnest($5::bytea[]) form
-            where event = e.id and (position(form in body) > 0 or position(form in headers) > 0))
-        or exists (select from hookwell.runs r left join hookwell.attempts a on a.run = r.id
-            where r.event = e.id and strpos(concat_ws(E'\\n', key, last_error, note, error, response), $4) > 0))";
+/// The next events of a source, with all their text. A large body is read apart.
+const EVENTS_READ: &str = "
+    select e.id, b.headers, case when octet_length(b.body) <= 262144 then b.body end as body, b.event is not null as has_body,
+        concat_ws(E'\n', event_id, object_id, account, reason, (
+            select string_agg(concat_ws(E'\n', key, last_error, note, error, response), E'\n')
+            from hookwell.runs r left join hookwell.attempts a on a.run = r.id where r.event = e.id)) as text
+    from hookwell.events e left join hookwell.bodies b on b.event = e.id
+    where e.id > $1 and source = $2 and not pruned order by e.id limit 200";
 
-const UNPERFORMED: &str =
-    "select count(*) from hookwell.runs where event = any($1) and state > 'discarded'";
+/// Locked, so that none is replayed between this and its event's erasure.
+const RUNS_LOCK: &str = "
+    select event, state > 'discarded' as unperformed from hookwell.runs where event = any($1) order by id for no key update";
+
+const ERASURES_DEFER: &str =
+    "insert into hookwell.erasures_due select unnest($1::int8[]) on conflict do nothing";
+
+const ERASURES_READY: &str = "
+    select event from hookwell.erasures_due d
+    where not exists (select from hookwell.runs where event = d.event and state > 'discarded')
+    limit 500 for update skip locked";
 
 /// An attempt under way finds its run gone, and so records nothing. It keeps its object's turn until its lease ends.
 const RUN_DISCARD_ERASED: &str = "
@@ -52,149 +78,194 @@ const EVENTS_ERASE: &str = "
             union select run from hookwell.run_links where event = any($1)))
         returning id
     ), attempts as (update hookwell.attempts set error = null, response = null where run = any(array(select id from runs))),
+    due as (delete from hookwell.erasures_due where event = any($1)),
     bodies as (delete from hookwell.bodies where event = any($1))
     update hookwell.events set event_id = null, object_id = null, account = null,
         reason = case when reason is not null then 'erased' end
     where id = any($1)";
 
-const QUARANTINED: &str = "
-    select count(*) from hookwell.quarantine where exists (select from unnest($1::bytea[]) form where position(form in message) > 0)";
+const QUARANTINE_NEXT: &str =
+    "select id, message from hookwell.quarantine where id > $1 order by id limit 1";
 
-/// The small tables, where the text may have come from the provider's API or from what people typed.
+/// The small tables, where the value may have come from the provider's API or from what people typed. `$5` finds it.
 const MENTIONS_ERASE: &str = "
     with findings as (
-        delete from hookwell.findings where source = $1 and (object_id = $2 or ($3 and strpos(object_id || differences, $2) > 0))
+        delete from hookwell.findings where source = $1 and (object_id = $2 or ($3 and object_id || ' ' || differences ~ $5))
     ), imported as (
-        update hookwell.runs set key = null where event is null and ($3 and strpos(key, $2) > 0 or key_hash = any($4))
+        update hookwell.runs set key = null where event is null and ($3 and key ~ $5 or key_hash = any($4))
     ), audit as (
-        update hookwell.audit set detail = replace(detail, $2, '[erased]'), outcome = replace(outcome, $2, '[erased]')
-        where length($2) > 3 and strpos(concat(detail, outcome), $2) > 0
+        update hookwell.audit
+        set detail = regexp_replace(detail, $5, '[erased]', 'g'), outcome = regexp_replace(outcome, $5, '[erased]', 'g')
+        where length($2) > 3 and concat_ws(' ', detail, outcome) ~ $5
     ), replays as (
-        update hookwell.replays set filter = replace(filter, $2, '[erased]') where length($2) > 3 and strpos(filter, $2) > 0
+        update hookwell.replays set filter = regexp_replace(filter, $5, '[erased]', 'g') where length($2) > 3 and filter ~ $5
     ), passes as (
-        update hookwell.passes set error = replace(error, $2, '[erased]') where length($2) > 3 and strpos(error, $2) > 0
+        update hookwell.passes set error = regexp_replace(error, $5, '[erased]', 'g') where length($2) > 3 and error ~ $5
     )
-    update hookwell.incidents set root_cause = replace(root_cause, $2, '[erased]'), resolution = replace(resolution, $2, '[erased]')
-    where length($2) > 3 and strpos(concat(root_cause, resolution), $2) > 0";
+    update hookwell.incidents
+    set root_cause = regexp_replace(root_cause, $5, '[erased]', 'g'), resolution = regexp_replace(resolution, $5, '[erased]', 'g')
+    where length($2) > 3 and concat_ws(' ', root_cause, resolution) ~ $5";
 
 impl Ledger {
     /// None if the ledger knows no such source. Safe to repeat after an error.
     pub async fn erase(
         &self,
         source: &str,
-        what: Erase<'_>,
-        dry_run: bool,
+        what: Erase,
+        sought: &impl Sought,
+        options: EraseOptions,
     ) -> Result<Option<Erased>, Error> {
-        let db = self.connect().await?;
-        let sources = db.source_names().await?;
+        let sources = self.connect().await?.source_names().await?;
         if !sources.iter().any(|known| known == source) {
             return Ok(None);
         }
-        let (Erase::Object(text) | Erase::Event(text) | Erase::Containing(text)) = what;
-        let (forms, mut erased) = (spellings(text), Erased::default());
-        let mut found = Vec::new();
-        match what {
-            Erase::Object(id) => {
-                found = db
-                    .search(
-                        "select id from hookwell.events where source = $1 and object_id = $2",
-                        &[&source, &id],
-                    )
-                    .await?;
-            }
-            Erase::Event(id) => {
-                let key = Hash::event(source, id);
-                found = db
-                    .search(
-                        "select id from hookwell.events where key = $1 and event_id is not null",
-                        &[&key.bytes()],
-                    )
-                    .await?;
-            }
-            Erase::Containing(_) => {
-                let ends = "select coalesce(min(id), 1), coalesce(max(id), 0) from hookwell.events";
-                let ends = db.search(ends, &[]).await?.remove(0);
-                for from in (ends.get::<_, i64>(0)..=ends.get(1)).step_by(STRIDE as usize) {
-                    found.extend(
-                        db.search(
-                            CONTAINING,
-                            &[&from, &(from + STRIDE), &source, &text, &forms],
-                        )
-                        .await?,
-                    );
-                }
-            }
-        }
-        erased.quarantined = db.search(QUARANTINED, &[&forms]).await?[0]
-            .get::<_, i64>(0)
-            .unsigned_abs();
-        drop(db);
+        let found = self.events_find(source, what, sought).await?;
+        let mut erased = Erased {
+            quarantined: self.quarantined_count(sought).await?,
+            ..Erased::default()
+        };
         for batch in found.chunks(500) {
             let db = self.begin().await?;
-            erased.matched += batch.len() as u64;
-            erased.discarded += db
-                .events_erase(&column(batch, |row| row.get(0)), dry_run)
-                .await?;
+            db.events_erase(batch, options, &mut erased).await?;
             db.commit().await?;
         }
-        if !dry_run {
-            let anywhere = matches!(what, Erase::Containing(_));
-            let keys = RunKey::candidates(text, &sources);
+        if !options.dry_run {
+            let (anywhere, keys) = (
+                matches!(what, Erase::Containing),
+                RunKey::candidates(sought.value(), &sources),
+            );
             let db = self.connect().await?;
             db.search(
                 MENTIONS_ERASE,
-                &[&source, &text, &anywhere, &column(&keys, Hash::bytes)],
+                &[
+                    &source,
+                    &sought.value(),
+                    &anywhere,
+                    &column(&keys, Hash::bytes),
+                    &sought.pattern(),
+                ],
             )
             .await?;
         }
         Ok(Some(erased))
     }
-}
 
-impl Connection {
-    /// Says how many runs that discards.
-    async fn events_erase(&self, events: &[i64], dry_run: bool) -> Result<u64, Error> {
-        let unperformed: i64 = self.search(UNPERFORMED, &[&events]).await?[0].get(0);
-        if !dry_run {
-            self.search(RUN_DISCARD_ERASED, &[&events]).await?;
-            self.search(EVENTS_ERASE, &[&events]).await?;
+    /// Erases some of the events that waited for their runs to end. False if there were none.
+    pub async fn erasures_finish(&self) -> Result<bool, Error> {
+        let db = self.begin().await?;
+        let ready: Vec<i64> = column(&db.query(ERASURES_READY, &[]).await?, |row| {
+            row.get("event")
+        });
+        if !ready.is_empty() {
+            db.events_erase(
+                &ready,
+                EraseOptions {
+                    discard: false,
+                    dry_run: false,
+                },
+                &mut Erased::default(),
+            )
+            .await?;
         }
-        Ok(unperformed.unsigned_abs())
+        db.commit().await.map(|()| !ready.is_empty())
+    }
+
+    async fn events_find(
+        &self,
+        source: &str,
+        what: Erase,
+        sought: &impl Sought,
+    ) -> Result<Vec<i64>, Error> {
+        const BY_OBJECT: &str =
+            "select id from hookwell.events where source = $1 and object_id = $2";
+        const BY_KEY: &str =
+            "select id from hookwell.events where key = $1 and event_id is not null";
+        let rows = match what {
+            Erase::Object => {
+                self.connect()
+                    .await?
+                    .search(BY_OBJECT, &[&source, &sought.value()])
+                    .await?
+            }
+            Erase::Event => {
+                self.connect()
+                    .await?
+                    .search(BY_KEY, &[&Hash::event(source, sought.value()).bytes()])
+                    .await?
+            }
+            Erase::Containing => return self.events_containing(source, sought).await,
+        };
+        Ok(column(&rows, |row| row.get("id")))
+    }
+
+    async fn events_containing(
+        &self,
+        source: &str,
+        sought: &impl Sought,
+    ) -> Result<Vec<i64>, Error> {
+        let (mut found, mut last) = (Vec::new(), 0_i64);
+        loop {
+            let rows = self
+                .connect()
+                .await?
+                .search(EVENTS_READ, &[&last, &source])
+                .await?;
+            if rows.is_empty() {
+                return Ok(found);
+            }
+            for row in rows {
+                last = row.get("id");
+                let content = match Content::from_row(&row) {
+                    None if row.get("has_body") => self.content(EventId(last)).await?,
+                    content => content,
+                };
+                if sought.is_in_text(row.get("text"))
+                    || content.is_some_and(|content| sought.is_in_content(&content))
+                {
+                    found.push(last);
+                }
+            }
+        }
+    }
+
+    async fn quarantined_count(&self, sought: &impl Sought) -> Result<u64, Error> {
+        let (db, mut count, mut last) = (self.connect().await?, 0, 0_i64);
+        while let Some(row) = db.query(QUARANTINE_NEXT, &[&last]).await?.pop() {
+            last = row.get("id");
+            count += u64::from(sought.may_be_in_message(row.get("message")));
+        }
+        Ok(count)
     }
 }
 
-/// The text as it is, and as JSON and forms escape it.
-fn spellings(text: &str) -> Vec<Vec<u8>> {
-    let quoted = serde_json::Value::from(text).to_string();
-    let json = &quoted[1..quoted.len() - 1];
-    let ascii = |escape: fn(u16) -> String| -> String {
-        let unit = |unit| {
-            u8::try_from(unit)
-                .ok()
-                .filter(u8::is_ascii)
-                .map_or_else(|| escape(unit), |byte| char::from(byte).into())
+impl Connection {
+    async fn events_erase(
+        &self,
+        events: &[i64],
+        options: EraseOptions,
+        counts: &mut Erased,
+    ) -> Result<(), Error> {
+        let runs = self.search(RUNS_LOCK, &[&events]).await?;
+        let unperformed: Vec<i64> = runs
+            .iter()
+            .filter(|run| run.get("unperformed"))
+            .map(|run| run.get("event"))
+            .collect();
+        let (waiting, now): (Vec<i64>, Vec<i64>) = events
+            .iter()
+            .partition(|event| !options.discard && unperformed.contains(event));
+        counts.matched += events.len() as u64;
+        counts.waiting += waiting.len() as u64;
+        counts.discarded += if options.discard {
+            unperformed.len() as u64
+        } else {
+            0
         };
-        json.encode_utf16().map(unit).collect()
-    };
-    let (lower, upper) = (
-        ascii(|unit| format!("\\u{unit:04x}")),
-        ascii(|unit| format!("\\u{unit:04X}")),
-    );
-    let form: String = url::form_urlencoded::byte_serialize(text.as_bytes()).collect();
-    let (slashes, spaces) = (lower.replace('/', "\\/"), form.replace('+', "%20"));
-    let mut all = Vec::from(
-        [
-            text.to_owned(),
-            json.to_owned(),
-            lower,
-            upper,
-            slashes,
-            form,
-            spaces,
-        ]
-        .map(String::into_bytes),
-    );
-    all.sort_unstable();
-    all.dedup();
-    all
+        if !options.dry_run {
+            self.search(ERASURES_DEFER, &[&waiting]).await?;
+            self.search(RUN_DISCARD_ERASED, &[&now]).await?;
+            self.search(EVENTS_ERASE, &[&now]).await?;
+        }
+        Ok(())
+    }
 }

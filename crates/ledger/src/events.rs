@@ -46,7 +46,7 @@ impl Content {
         lines
     }
 
-    fn from_row(row: &Row) -> Option<Self> {
+    pub(crate) fn from_row(row: &Row) -> Option<Self> {
         let body = Bytes::from(row.get::<_, Option<Vec<u8>>>("body")?);
         let lines = Bytes::from(row.get::<_, Vec<u8>>("headers"));
         let headers = lines.split(|byte| *byte == b'\n').filter_map(|line| {

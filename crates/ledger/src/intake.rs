@@ -12,6 +12,10 @@ use crate::{Content, EffectId, Error, EventFacts, EventId, Hash, Ledger, Routed,
 pub struct NewEvent {
     pub facts: EventFacts,
     pub content: Content,
+    /// Events with one id and different variants are different events.
+    pub variant: Option<String>,
+    /// Events with one content digest are one event, whatever their ids.
+    pub content_digest: Option<String>,
     pub delivery: i64,
     pub received_at: Timestamp,
     /// Why it is ignored or unreadable.
@@ -27,6 +31,8 @@ pub struct NewEvent {
 pub struct Stored {
     /// The indexes of the events that were not duplicates.
     pub new: Vec<usize>,
+    /// The indexes of those that were not stored, because another event has their id.
+    pub id_taken: Vec<usize>,
     pub woken: Vec<Woken>,
 }
 
@@ -36,23 +42,28 @@ const EVENT_INSERT: &str = "
     with batch as materialized (
         select nextval('hookwell.event_ids') as id, *
         from unnest($1::bytea[], $2::int8[], $3::timestamptz[], $4::timestamptz[], $5::int2[], $6::bool[], $7::bool[],
-                    $8::bool[], $9::text[], $10::text[], $11::text[], $12::text[], $13::text[], $14::text[], $15::text[])
+                    $8::bool[], $9::text[], $10::text[], $11::text[], $12::text[], $13::text[], $14::text[], $15::text[],
+                    $17::text[], $18::text[])
         with ordinality as b (key, delivery, received_at, time, rank, livemode, reconciled, unreadable, source, event_id,
-                              type, object_id, account, reason, traceparent, n)
+                              type, object_id, account, reason, traceparent, variant, content, n)
     ), new as (
         insert into hookwell.events (id, key, delivery, received_at, time, rank, livemode, reconciled, unreadable, source,
-                                     event_id, type, object_id, account, reason, traceparent, considered)
+                                     event_id, type, object_id, account, reason, traceparent, considered, variant, content)
         select id, key, delivery, received_at, time, rank, livemode, reconciled, unreadable, source,
-               event_id, type, object_id, account, reason, traceparent, $16
+               event_id, type, object_id, account, reason, traceparent, $16, variant, content
         from batch order by key, id
-        on conflict (key) do nothing
-        returning id, key, source, unreadable
+        on conflict do nothing
+        returning id, source, unreadable, account, livemode
+    ), accounts as (
+        insert into hookwell.accounts
+        select distinct source, account from new where account is not null and livemode is not null order by 1, 2
+        on conflict do nothing
     ), missed as (
         insert into hookwell.catch_ups (event, effect, source)
         select new.id, f.id, new.source from new, hookwell.effects f
         where f.id <> all($16) and f.seen_at > now() - interval '1 hour' and not new.unreadable
     )
-    select id, key from new";
+    select n - 1, id from new join batch using (id)";
 
 /// In `from`, `unnest` would copy each body into a tuple store first.
 const BODY_INSERT: &str = "insert into hookwell.bodies select unnest($1::int8[]), unnest($2::bytea[]), unnest($3::bytea[])";
@@ -60,24 +71,32 @@ const BODY_INSERT: &str = "insert into hookwell.bodies select unnest($1::int8[])
 const SOURCE_MISSED: &str =
     "insert into hookwell.catch_ups (event, source) select * from unnest($1::int8[], $2::text[])";
 
+/// For each event that was not inserted: the one that kept it out, and whether that is another event with its id.
+///
+/// That one may be committed here and not yet on the synchronous standby, and a transaction that writes nothing does
+/// not wait for the standby. Locking a row is a write.
+const ORIGINALS_LOCK: &str = "
+    select d.n - 1, e.id, d.variant is not null and coalesce(e.variant <> d.variant or e.account <> d.account, false)
+    from unnest($1::bytea[], $2::text[], $3::text[], $4::text[], $5::text[]) with ordinality as d (key, source, content, variant, account, n)
+    join hookwell.events e on e.id = coalesce(
+        (select id from hookwell.events where key = d.key),
+        (select id from hookwell.events where source = d.source and content = d.content))
+    for key share of e";
+
 const REDELIVERY_INSERT: &str = "
     insert into hookwell.redeliveries
     select e.id, d.delivery, d.received_at
-    from unnest($1::bytea[], $2::int8[], $3::timestamptz[]) as d (key, delivery, received_at)
-    join hookwell.events e using (key)
+    from unnest($1::int8[], $2::int8[], $3::timestamptz[]) as d (id, delivery, received_at)
+    join hookwell.events e using (id)
     where e.delivery <> d.delivery and not e.pruned
     order by 1, 2
     on conflict do nothing";
 
-/// The first copy may be committed here and not yet on the synchronous standby, and a transaction that writes nothing
-/// does not wait for that standby. Locking a row is a write.
-const ORIGINALS_LOCK: &str = "select from hookwell.events where key = any($1) for key share";
-
 /// The message is sent again under its old number: if the first copy did arrive, one of the two finds nothing to claim.
 const RUNS_UNWOKEN: &str = "
     select r.id, r.effect, r.wake, clock_timestamp()
-    from hookwell.events e join hookwell.runs r on r.event = e.id
-    where e.key = any($1) and r.state = 'received' and r.wake = 1";
+    from hookwell.runs r
+    where r.event = any($1) and r.state = 'received' and r.wake = 1";
 
 impl Ledger {
     /// Inserts the events that are new, with their runs, and counts the others' deliveries.
@@ -90,22 +109,23 @@ impl Ledger {
             Hash::event(&event.facts.source, &event.facts.event_id)
         });
         let db = self.begin().await?;
-        let mut inserted = db.event_insert(events, &keys, considered).await?;
+        let inserted = db.event_insert(events, &keys, considered).await?;
         let (mut new, mut indexes, mut duplicates) = (Vec::new(), Vec::new(), Vec::new());
         for (index, (event, key)) in events.iter().zip(&keys).enumerate() {
-            match inserted.remove(key) {
-                Some(id) => {
+            match inserted.get(&(index as i64)) {
+                Some(&id) => {
                     new.push((id, event));
                     indexes.push(index);
                 }
-                None => duplicates.push((key, event)),
+                None => duplicates.push((index, key, event)),
             }
         }
         let routed: Vec<_> = new
             .iter()
             .flat_map(|(id, event)| event.runs.iter().map(|run| (*id, run)))
             .collect();
-        let mut woken = db.duplicates_count(&duplicates).await?;
+        let (originals, id_taken) = db.originals_lock(&duplicates).await?;
+        let mut woken = db.duplicates_count(&originals).await?;
         let ((), created) =
             futures_util::try_join!(db.bodies_insert(&new), db.runs_create(&routed))?;
         woken.extend(created);
@@ -116,6 +136,7 @@ impl Ledger {
         }
         Ok(Stored {
             new: indexes,
+            id_taken,
             woken,
         })
     }
@@ -127,7 +148,7 @@ impl Connection {
         events: &[NewEvent],
         keys: &[Hash],
         considered: &[EffectId],
-    ) -> Result<HashMap<Hash, EventId>, Error> {
+    ) -> Result<HashMap<i64, EventId>, Error> {
         let rows = self
             .query(
                 EVENT_INSERT,
@@ -148,12 +169,14 @@ impl Connection {
                     &column(events, |e| e.reason.as_deref().map(storable)),
                     &column(events, |e| &e.facts.traceparent),
                     &column(considered, |effect| effect.0),
+                    &column(events, |e| &e.variant),
+                    &column(events, |e| &e.content_digest),
                 ],
             )
             .await?;
         Ok(rows
             .iter()
-            .map(|row| (Hash::stored(row.get(1)), EventId(row.get(0))))
+            .map(|row| (row.get(0), EventId(row.get(1))))
             .collect())
     }
 
@@ -174,29 +197,51 @@ impl Connection {
         Ok(())
     }
 
-    async fn duplicates_count(
+    /// Sorts events that were not inserted into duplicates, each with its original, and the indexes of the others.
+    async fn originals_lock<'a>(
         &self,
-        duplicates: &[(&Hash, &NewEvent)],
-    ) -> Result<Vec<Woken>, Error> {
-        if !duplicates.is_empty() {
-            self.execute(
+        kept_out: &[(usize, &Hash, &'a NewEvent)],
+    ) -> Result<(Vec<(EventId, &'a NewEvent)>, Vec<usize>), Error> {
+        let (mut duplicates, mut id_taken) = (Vec::new(), Vec::new());
+        if kept_out.is_empty() {
+            return Ok((duplicates, id_taken));
+        }
+        let rows = self
+            .query(
                 ORIGINALS_LOCK,
-                &[&column(duplicates, |(key, _)| key.bytes())],
+                &[
+                    &column(kept_out, |(_, key, _)| key.bytes()),
+                    &column(kept_out, |(.., event)| &event.facts.source),
+                    &column(kept_out, |(.., event)| &event.content_digest),
+                    &column(kept_out, |(.., event)| &event.variant),
+                    &column(kept_out, |(.., event)| &event.facts.account),
+                ],
             )
             .await?;
+        for row in rows {
+            let (index, _, event) = kept_out[row.get::<_, i64>(0) as usize];
+            match row.get(2) {
+                true => id_taken.push(index),
+                false => duplicates.push((EventId(row.get(1)), event)),
+            }
         }
+        Ok((duplicates, id_taken))
+    }
+
+    async fn duplicates_count(
+        &self,
+        duplicates: &[(EventId, &NewEvent)],
+    ) -> Result<Vec<Woken>, Error> {
         let delivered: Vec<_> = duplicates
             .iter()
             .filter(|(_, event)| !event.facts.reconciled)
             .collect();
         if !delivered.is_empty() {
-            let keys = column(&delivered, |(key, _)| key.bytes());
-            let ids = column(&delivered, |(_, event)| event.delivery);
             self.execute(
                 REDELIVERY_INSERT,
                 &[
-                    &keys,
-                    &ids,
+                    &column(&delivered, |(original, _)| original.0),
+                    &column(&delivered, |(_, event)| event.delivery),
                     &column(&delivered, |(_, event)| event.received_at),
                 ],
             )
@@ -205,7 +250,7 @@ impl Connection {
         let interrupted: Vec<_> = duplicates
             .iter()
             .filter(|(_, event)| event.redelivered)
-            .map(|(key, _)| key.bytes())
+            .map(|(original, _)| original.0)
             .collect();
         if interrupted.is_empty() {
             return Ok(Vec::new());

@@ -24,6 +24,11 @@ impl Hash {
         Self::of("object", parts.iter().map(|part| part.as_ref().as_bytes()))
     }
 
+    /// One property of this object.
+    pub fn property(&self, name: &str) -> Self {
+        Self::of("property", [self.bytes(), name.as_bytes()])
+    }
+
     pub(crate) fn stored(bytes: &[u8]) -> Self {
         Self(bytes.try_into().unwrap_or_default())
     }

@@ -4,12 +4,31 @@ use std::error::Error;
 use std::fmt::{self, Write};
 
 use bytes::BytesMut;
-use jiff::Timestamp;
-use serde_json::Value;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::value::RawValue;
 use tokio_postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
 
+/// As seconds this is the year 5138, and as milliseconds 1973.
+const MILLISECONDS_FROM: u64 = 100_000_000_000;
+
 /// A bound value. It travels as text, so Postgres itself reads it as any type, enums and domains included.
-pub struct Param(pub Value);
+pub struct Param {
+    json: String,
+    /// It is meant as the text of this JSON, whatever that holds.
+    is_text: bool,
+}
+
+impl Param {
+    /// Takes valid JSON.
+    pub fn new(json: impl ToString, is_text: bool) -> Self {
+        Self {
+            json: json.to_string(),
+            is_text,
+        }
+    }
+}
 
 impl fmt::Debug for Param {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -23,10 +42,13 @@ impl ToSql for Param {
         ty: &Type,
         out: &mut BytesMut,
     ) -> Result<IsNull, Box<dyn Error + Sync + Send>> {
-        if self.0.is_null() {
+        if self.json == "null" && !self.is_text {
             return Ok(IsNull::Yes);
         }
-        out.write_str(&text(&self.0, ty))?;
+        match self.is_text && *ty != Type::BYTEA {
+            true => out.write_str(&self.json)?,
+            false => out.write_str(&text(&self.json, ty)?)?,
+        }
         Ok(IsNull::No)
     }
 
@@ -41,69 +63,132 @@ impl ToSql for Param {
     to_sql_checked!();
 }
 
-fn text(value: &Value, ty: &Type) -> String {
-    match (value, ty.kind()) {
-        (_, Kind::Domain(base)) => text(value, base),
-        _ if matches!(*ty, Type::JSON | Type::JSONB) => value.to_string(),
-        (Value::Array(items), Kind::Array(element)) => {
-            let items = items.iter().map(|item| match item {
-                Value::Null => "NULL".to_owned(),
-                item => format!(
-                    "\"{}\"",
-                    text(item, element)
-                        .replace('\\', "\\\\")
-                        .replace('"', "\\\"")
-                ),
-            });
-            format!("{{{}}}", items.collect::<Vec<_>>().join(","))
+fn text(json: &str, ty: &Type) -> serde_json::Result<String> {
+    let is_string = json.starts_with('"');
+    let plain = || {
+        if is_string {
+            serde_json::from_str(json)
+        } else {
+            Ok(json.to_owned())
         }
-        (Value::String(string), _) if *ty == Type::BYTEA => format!("\\x{}", hex::encode(string)),
-        (Value::String(string), _) => string.clone(),
-        (Value::Number(number), _) => number
-            .as_f64()
-            .and_then(|n| number_as(n, ty))
-            .unwrap_or_else(|| number.to_string()),
-        _ => value.to_string(),
+    };
+    Ok(match (ty.kind(), ty) {
+        (Kind::Domain(base), _) => text(json, base)?,
+        (_, &Type::JSON | &Type::JSONB) => json.to_owned(),
+        (Kind::Array(element), _) if json.starts_with('[') => {
+            let item = |item: &RawValue| match item.get() {
+                "null" => Ok("NULL".to_owned()),
+                item => text(item, element)
+                    .map(|text| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))),
+            };
+            let items = serde_json::from_str::<Vec<&RawValue>>(json)?
+                .into_iter()
+                .map(item);
+            format!("{{{}}}", items.collect::<Result<Vec<_>, _>>()?.join(","))
+        }
+        (_, &Type::BYTEA) => format!("\\x{}", hex::encode(plain()?)),
+        (_, &Type::TIMESTAMPTZ | &Type::TIMESTAMP | &Type::DATE) => time(plain()?, is_string, ty),
+        // Division gives a number with a point even when it is whole.
+        (_, &Type::INT2 | &Type::INT4 | &Type::INT8) => match plain()?.split_once('.') {
+            Some((whole, zeros)) if zeros.bytes().all(|digit| digit == b'0') => whole.to_owned(),
+            _ => plain()?,
+        },
+        _ => plain()?,
+    })
+}
+
+/// In UTC. Left to itself, Postgres drops the offset of a `timestamp`, and reads a time with none in the session's zone.
+fn time(text: String, is_string: bool, ty: &Type) -> String {
+    let trimmed = text.trim();
+    let civil =
+        || TimeZone::UTC.to_timestamp(trimmed.trim_end_matches(" UTC").parse::<DateTime>()?);
+    // Eight digits in a string are a date.
+    let instant = unix_time(trimmed)
+        .filter(|_| !is_string || trimmed.len() > 8)
+        .or_else(|| {
+            (trimmed.parse().or_else(|_| civil()))
+                .or_else(|_| Timestamp::strptime("%F %T%.f %z", trimmed))
+                .or_else(|_| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(trimmed))
+                .ok()
+        });
+    match instant {
+        Some(instant) => instant.to_string(),
+        // Postgres refuses this, and quotes it in its error.
+        None if *ty == Type::TIMESTAMP && !trimmed.ends_with("infinity") => {
+            format!("not a known form of time: {text}")
+        }
+        None => text,
     }
 }
 
-/// Providers give times as Unix seconds, and division in an expression gives a float even when it is whole.
-fn number_as(number: f64, ty: &Type) -> Option<String> {
-    match *ty {
-        Type::TIMESTAMPTZ | Type::TIMESTAMP | Type::DATE => {
-            Timestamp::from_microsecond((number * 1e6).round() as i64)
-                .ok()
-                .map(|time| time.to_string())
-        }
-        Type::INT2 | Type::INT4 | Type::INT8 if number.fract() == 0.0 && number.abs() < 1e15 => {
-            Some(format!("{number:.0}"))
-        }
-        _ => None,
-    }
+fn unix_time(number: &str) -> Option<Timestamp> {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, "0"));
+    let (units, nanos): (i64, i32) = (
+        whole.parse().ok()?,
+        format!("{fraction:0<9.9}").parse().ok()?,
+    );
+    let time = SignedDuration::new(
+        units,
+        if whole.starts_with('-') {
+            -nanos
+        } else {
+            nanos
+        },
+    );
+    Timestamp::from_duration(if units.unsigned_abs() < MILLISECONDS_FROM {
+        time
+    } else {
+        time / 1000
+    })
+    .ok()
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
     fn values_take_the_form_that_the_type_reads() {
-        for (value, ty, expected) in [
-            (json!("a'b"), Type::TEXT, "a'b"),
-            (json!("a"), Type::JSONB, "\"a\""),
-            (json!(12.0), Type::INT4, "12"),
-            (json!(9007199254740993_i64), Type::INT8, "9007199254740993"),
-            (json!(1790000000), Type::TIMESTAMPTZ, "2026-09-21T14:13:20Z"),
+        for (json, ty, expected) in [
+            (r#""a'b""#, Type::TEXT, "a'b"),
+            (r#""a""#, Type::JSONB, "\"a\""),
+            ("12.0", Type::INT4, "12"),
+            ("12.000000000000000001", Type::INT4, "12.000000000000000001"),
+            ("9007199254740993", Type::INT8, "9007199254740993"),
             (
-                json!(["a\",\"b", null, "c\\"]),
+                r#"["a\",\"b", null, "c\\"]"#,
                 Type::TEXT_ARRAY,
                 r#"{"a\",\"b",NULL,"c\\"}"#,
             ),
-            (json!("\\x00"), Type::BYTEA, "\\x5c783030"),
+            (r#""\\x00""#, Type::BYTEA, "\\x5c783030"),
+            (
+                "1790000000.25",
+                Type::TIMESTAMPTZ,
+                "2026-09-21T14:13:20.25Z",
+            ),
+            (r#""20260921""#, Type::DATE, "2026-09-21T00:00:00Z"),
         ] {
-            assert_eq!(text(&value, &ty), expected);
+            assert_eq!(text(json, &ty).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn one_instant_is_one_value_however_it_is_written() {
+        for json in [
+            "1790000000",
+            "1790000000000",
+            r#""1790000000""#,
+            r#""2026-09-21T10:13:20-04:00""#,
+            r#""2026-09-21 14:13:20 UTC""#,
+            r#""2026-09-21 15:13:20 +0100""#,
+            r#""2026-09-21T14:13:20""#,
+            r#""Mon, 21 Sep 2026 10:13:20 -0400""#,
+        ] {
+            assert_eq!(
+                text(json, &Type::TIMESTAMP).unwrap(),
+                "2026-09-21T14:13:20Z",
+                "{json}"
+            );
         }
     }
 }

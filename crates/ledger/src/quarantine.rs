@@ -60,3 +60,22 @@ impl Ledger {
             .map(drop)
     }
 }
+
+impl Ledger {
+    /// Notes that intake begins on a delivery, and says how often it has without finishing.
+    pub async fn intake_try(&self, delivery: i64) -> Result<i32, Error> {
+        const SQL: &str = "
+            insert into hookwell.intake_tries as t values ($1, 0)
+            on conflict (delivery) do update set tries = t.tries + 1 returning tries";
+        Ok(self.connect().await?.query(SQL, &[&delivery]).await?[0].get(0))
+    }
+
+    pub async fn intake_tried(&self, delivery: i64) -> Result<(), Error> {
+        const SQL: &str = "delete from hookwell.intake_tries where delivery = $1";
+        self.connect()
+            .await?
+            .execute(SQL, &[&delivery])
+            .await
+            .map(drop)
+    }
+}

@@ -34,6 +34,10 @@ impl Version {
         Self(bytes)
     }
 
+    pub(crate) fn is_deletion(&self) -> bool {
+        self.0[16] == 2
+    }
+
     pub(crate) fn stored(bytes: &[u8]) -> Option<Self> {
         bytes.try_into().ok().map(Self)
     }

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use reqwest::redirect::Policy;
-use reqwest::{Certificate, Client};
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy};
 
 /// Below the 5 s after which Node and actix drop an idle connection, so that a request never races that close.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_HEADERS: usize = 1000;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ClientError {
@@ -16,12 +18,19 @@ pub(crate) enum ClientError {
     Read(PathBuf, #[source] std::io::Error),
     #[error("{} holds no PEM certificate", .0.display())]
     NoCertificate(PathBuf),
+    #[error("{0} is not the URL of a proxy")]
+    Proxy(&'static str),
     #[error("{}", cause_of(.0))]
     Build(#[from] reqwest::Error),
 }
 
-/// Redirects are not followed: a 301 would turn a POST into an empty GET, whose 200 looks like success.
 pub(crate) fn new(ca_file: Option<&Path>) -> Result<Client, ClientError> {
+    Ok(builder(ca_file)?.build()?)
+}
+
+/// Redirects are not followed: a 301 would turn a POST into an empty GET, whose 200 looks like success. An answer's
+/// head is read as leniently as browsers do, or a success with an odd header would be sent again and again.
+pub(crate) fn builder(ca_file: Option<&Path>) -> Result<ClientBuilder, ClientError> {
     #[expect(
         deprecated,
         reason = "ring lacks post-quantum key exchange, but is the project's one crypto library"
@@ -30,7 +39,16 @@ pub(crate) fn new(ca_file: Option<&Path>) -> Result<Client, ClientError> {
     let mut builder = Client::builder()
         .user_agent(concat!("hookwell/", env!("CARGO_PKG_VERSION")))
         .redirect(Policy::none())
-        .pool_idle_timeout(IDLE_TIMEOUT);
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT)
+        .http1_allow_obsolete_multiline_headers_in_responses(true)
+        .http1_allow_spaces_after_header_name_in_responses(true)
+        .http1_ignore_invalid_headers_in_responses(true)
+        .http1_max_headers(MAX_HEADERS)
+        .no_proxy();
+    for proxy in proxies()? {
+        builder = builder.proxy(proxy);
+    }
     if let Some(path) = ca_file {
         let pem = std::fs::read(path).map_err(|error| ClientError::Read(path.to_owned(), error))?;
         let certificates = Certificate::from_pem_bundle(&pem)
@@ -40,7 +58,30 @@ pub(crate) fn new(ca_file: Option<&Path>) -> Result<Client, ClientError> {
             certificates.ok_or_else(|| ClientError::NoCertificate(path.to_owned()))?,
         );
     }
-    Ok(builder.build()?)
+    Ok(builder)
+}
+
+/// The environment's proxies. None of them could reach this machine's loopback, so that is always direct.
+fn proxies() -> Result<Vec<Proxy>, ClientError> {
+    let variable = |name: &str| {
+        [name.to_owned(), name.to_lowercase()]
+            .iter()
+            .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+    };
+    let direct = NoProxy::from_string(&format!(
+        "localhost,127.0.0.0/8,::1,{}",
+        variable("NO_PROXY").unwrap_or_default()
+    ));
+    let kinds: [(_, fn(String) -> _); 3] = [
+        ("HTTP_PROXY", Proxy::http),
+        ("HTTPS_PROXY", Proxy::https),
+        ("ALL_PROXY", Proxy::all),
+    ];
+    let set = kinds.into_iter().filter_map(|(name, proxy)| {
+        Some(proxy(variable(name)?).map_err(|_| ClientError::Proxy(name)))
+    });
+    set.map(|proxy| Ok(proxy?.no_proxy(direct.clone())))
+        .collect()
 }
 
 /// The innermost cause, which is the telling one. The URL is left out, as it may hold a credential.

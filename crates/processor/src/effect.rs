@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use hookwell_config::{Config, Rate};
+use hookwell_config::{Config, Masks, Rate};
 use hookwell_ledger::{EffectId, Limits, Registered};
 use tokio::sync::{Notify, Semaphore};
 
@@ -23,6 +23,7 @@ pub(crate) struct Effect {
     pub registered: Registered,
     pub action: Action,
     pub limits: Limits,
+    pub masks: Masks,
     /// The effect that its `after` names.
     pub prerequisite: Option<EffectId>,
     /// Some effect's `after` names it.
@@ -49,6 +50,7 @@ impl Effect {
                 .find(|(effect, _)| effect.name == name)
                 .map(|(_, registered)| registered.id)
         };
+        let masks = config.masks();
         let all = effects()
             .zip(actions)
             .map(|((effect, registered), action)| Self {
@@ -57,6 +59,7 @@ impl Effect {
                 registered: registered.clone(),
                 action,
                 limits: limits(effect),
+                masks: masks.clone(),
                 prerequisite: awaited(effect).and_then(id_of),
                 has_dependants: config
                     .effects

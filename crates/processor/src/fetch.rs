@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use hookwell_config::{Config, Fetch, Scope, UrlTemplate};
 use hookwell_ledger::{EventFacts, Fault};
-use hookwell_providers::Headers;
+use hookwell_providers::Json;
 use reqwest::{StatusCode, Url};
-use serde_json::Value;
 
 use crate::Error;
 use crate::actions::{Ended, Job};
@@ -75,7 +74,7 @@ impl Fetcher {
             return Ok(None);
         };
         let failed = |error| Ended::gave_up(in_setting("fetch")(error));
-        let payload = job.scope.payload().map_err(failed)?;
+        let payload = job.evaluate(|| job.scope.payload()).map_err(failed)?;
         let preset = || {
             Url::parse(&format!(
                 "{}{}",
@@ -86,7 +85,7 @@ impl Fetcher {
         };
         let url = match template
             .as_ref()
-            .map(|template| template.render(&job.scope))
+            .map(|template| job.evaluate(|| template.render(&job.scope)))
             .transpose()
             .map_err(failed)?
             .or_else(preset)
@@ -104,15 +103,12 @@ impl Fetcher {
             .provider
             .account_headers(payload, event.account.as_deref());
         let object = match Box::pin(api.get(url, &account, job.deadline)).await {
-            Ok(fetched) => job
-                .provider
-                .payload(&Headers::new(), &fetched.body)
-                .map_err(|cause| {
-                    Ended::error(Fault::new(
-                        "fetch: unreadable answer",
-                        format!("fetch: in the API's answer, {cause}"),
-                    ))
-                })?,
+            Ok(fetched) => Json::parse(&fetched.body).map_err(|cause| {
+                Ended::error(Fault::new(
+                    "fetch: unreadable answer",
+                    format!("fetch: in the API's answer, {cause}"),
+                ))
+            })?,
             Err(ApiError::Status(StatusCode::NOT_FOUND)) if event.rank == DELETED => {
                 return Ok(None);
             }
@@ -122,11 +118,11 @@ impl Fetcher {
                     .as_ref()
                     .is_some_and(|fetch| fetch.missing_is_none) =>
             {
-                Value::Null
+                Json::default()
             }
             Err(error) => return Err(ended(&error)),
         };
-        job.scope.with_object(object).map(Some).map_err(failed)
+        job.scope.with_object(&object).map(Some).map_err(failed)
     }
 }
 

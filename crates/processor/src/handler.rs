@@ -71,16 +71,19 @@ impl<'a> Call<'a> {
     }
 
     /// The parsed body. After a fetch, it has the current object in the old one's place.
+    ///
+    /// A number that an `f64` would round is a string of its digits.
     pub fn payload(&self) -> Result<&'a Value, Failure> {
-        self.scope.payload().map_err(unreadable)
+        Ok(self.scope.tree().map_err(unreadable)?.0)
     }
 
     /// The event's object: the current one after a fetch, and `null` if there is none.
     pub fn object(&self) -> Result<&'a Value, Failure> {
         Ok(self
             .scope
-            .object()
+            .tree()
             .map_err(unreadable)?
+            .1
             .unwrap_or(&Value::Null))
     }
 

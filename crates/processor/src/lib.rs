@@ -12,7 +12,6 @@ mod client;
 mod context;
 mod credential;
 mod databases;
-mod dead;
 mod effect;
 mod error;
 mod fetch;

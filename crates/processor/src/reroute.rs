@@ -43,6 +43,7 @@ pub(crate) async fn backfill(
     dry_run: bool,
 ) -> Result<u64, Error> {
     let id = effect.registered.id;
+    cx.router.learn_live_sources(&cx.ledger).await?;
     let (mut after, mut matched) = (EventId(0), 0);
     // A dry run stores nothing, so it must remember which keys it has counted.
     let mut counted = HashSet::new();
@@ -81,6 +82,7 @@ pub(crate) async fn catch_up(cx: Arc<Context>) -> Result<(), ChoreError> {
         if missed.is_empty() {
             return Ok(());
         }
+        cx.router.learn_live_sources(&cx.ledger).await?;
         let (mut routed, mut ignored) = (Vec::new(), Vec::new());
         for (missing, event) in missed
             .iter()

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::digest;
 
 /// Each event of a batch becomes a row, so one request must not mean millions.
-pub(crate) const MAX_BATCH: usize = 10_000;
+pub(crate) const MAX_BATCH: usize = 250_000;
 
 /// An event within a delivery. All of its text has passed through [`safe_text`](crate::safe_text).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -51,6 +51,15 @@ impl Event {
     }
 }
 
+/// What tells events apart where the provider's id does not. Each is a digest.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Identity {
+    /// Events with one id and different variants are different events.
+    pub variant: Option<String>,
+    /// Events with one content are one event, whatever their ids.
+    pub content: Option<String>,
+}
+
 /// What an event says happened to its object.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Lifecycle {
@@ -79,11 +88,15 @@ pub enum Unreadable {
     NotJson { line: usize, column: usize },
     #[error("the body is nested more than 127 levels deep")]
     TooDeep,
+    #[error("the body is not valid {0}, and names no other charset")]
+    Undecodable(&'static str),
+    #[error("the content type names an unknown charset")]
+    UnknownCharset,
     #[error("the body has no `{0}`")]
     MissingField(&'static str),
     #[error("the {0} header is missing")]
     MissingHeader(&'static str),
-    #[error("the batch holds more than {MAX_BATCH} events")]
+    #[error("the batch holds more than {MAX_BATCH} events, or more than 64 MiB once split")]
     TooMany,
     /// One of the source's `event` expressions failed.
     #[error("{0}")]
@@ -92,10 +105,6 @@ pub enum Unreadable {
 
 impl From<serde_json::Error> for Unreadable {
     fn from(error: serde_json::Error) -> Self {
-        // serde_json tells this cause from other syntax errors only in words.
-        if error.to_string().starts_with("recursion limit") {
-            return Self::TooDeep;
-        }
         Self::NotJson {
             line: error.line(),
             column: error.column(),

@@ -85,9 +85,12 @@ impl Headers {
         self.get(name).filter(|value| !value.is_empty())
     }
 
+    pub(crate) fn media_type(&self) -> Option<mime::Mime> {
+        str::from_utf8(self.get("content-type")?).ok()?.parse().ok()
+    }
+
     pub(crate) fn is_form(&self) -> bool {
-        self.get("content-type")
-            .and_then(|value| str::from_utf8(value).ok()?.parse::<mime::Mime>().ok())
+        self.media_type()
             .is_some_and(|media| media.essence_str() == "application/x-www-form-urlencoded")
     }
 

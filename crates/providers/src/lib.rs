@@ -6,11 +6,11 @@
 //! [`acknowledgement`](Provider::acknowledgement).
 
 mod api;
+mod body;
 mod event;
 mod headers;
 mod json;
 mod key;
-mod payload;
 mod preset;
 mod provider;
 mod recipe;
@@ -18,21 +18,23 @@ mod request;
 mod samples;
 mod scheme;
 mod schemes;
+mod search;
 mod shape;
 mod text;
 mod time;
 mod verify;
 
 pub use api::{ApiPreset, next_link, parse_retry_after};
-pub use event::{Event, Lifecycle, Unreadable};
+pub use event::{Event, Identity, Lifecycle, Unreadable};
 pub use headers::Headers;
+pub use json::{Json, MAX_DIGITS, Reading, decimal, exact_float, quote, unicode};
 pub use key::{Key, KeyError, KeyOptions};
-pub use payload::json as parse_json;
 pub use preset::Defaults;
 pub use provider::Provider;
 pub use recipe::{Algorithm, CustomSignature, Encoding};
 pub use request::{Answer, Request, Signed};
 pub use samples::Sample;
+pub use search::Search;
 pub use text::{digest, safe_text};
 pub use time::parse_time;
 pub use verify::Rejection;

@@ -25,6 +25,8 @@ pub struct Defaults {
     /// Whether there is a signed timestamp to check.
     pub timestamped: bool,
     pub signs_url: bool,
+    /// Whether it spells its headers in lower case, rather than with capitals.
+    pub lower_case_headers: bool,
     pub max_body: usize,
     /// Whether the provider sends a delivery again by itself after an HTTP error.
     pub retries: bool,
@@ -59,6 +61,7 @@ impl Defaults {
             tolerance: Some(Duration::from_secs(300)),
             timestamped: true,
             signs_url: false,
+            lower_case_headers: false,
             max_body: 5 << 20,
             retries: true,
             redelivery: Duration::from_secs(86_400),

@@ -4,13 +4,13 @@ use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::scheme::Scheme;
 use crate::verify::Check;
 use crate::{
-    Answer, ApiPreset, Defaults, Event, Headers, Key, KeyError, KeyOptions, Rejection, Request,
-    Sample, Signed, Unreadable, schemes,
+    Answer, ApiPreset, Defaults, Event, Headers, Identity, Json, Key, KeyError, KeyOptions,
+    Rejection, Request, Sample, Signed, Unreadable, schemes,
 };
 
 /// One sender's way of signing and shaping webhooks.
@@ -115,6 +115,21 @@ impl Provider {
         self.0.identify(request)
     }
 
+    /// What tells a stored event from others, besides its id.
+    pub fn identity(self, headers: &Headers, body: &[u8]) -> Identity {
+        self.0.identity(headers, body)
+    }
+
+    /// Whether its types are a name, a dot and an action, of which the provider itself knows only the name.
+    pub fn has_actions(self) -> bool {
+        self.0.has_actions()
+    }
+
+    /// For a provider whose events each carry one property of their object: the field that names it.
+    pub fn property_field(self) -> Option<&'static str> {
+        self.0.property_field()
+    }
+
     /// The headers to store: all but credentials, signatures and those about the connection.
     pub fn keep(self, headers: Headers) -> Headers {
         headers.into_storable()
@@ -126,12 +141,12 @@ impl Provider {
     }
 
     /// The whole body parsed, from JSON or a form.
-    pub fn payload(self, headers: &Headers, body: &[u8]) -> Result<Value, Unreadable> {
+    pub fn payload(self, headers: &Headers, body: &[u8]) -> Result<Json, Unreadable> {
         self.0.payload(headers, body)
     }
 
     /// The JSON pointer to where the event's object belongs in `payload`.
-    pub fn object_pointer(self, headers: &Headers, payload: &Value) -> &'static str {
+    pub fn object_pointer(self, headers: &Headers, payload: &Json) -> &'static str {
         self.0.object_pointer(headers, payload)
     }
 
@@ -149,12 +164,12 @@ impl Provider {
     }
 
     /// Where, after the API's URL, the event's object can be read.
-    pub fn object_path(self, payload: &Value) -> Option<String> {
+    pub fn object_path(self, payload: &Json) -> Option<String> {
         self.0.object_path(payload)
     }
 
     /// The headers that make an API request act for the event's account.
-    pub fn account_headers(self, payload: &Value, account: Option<&str>) -> Headers {
+    pub fn account_headers(self, payload: &Json, account: Option<&str>) -> Headers {
         self.0.account_headers(payload, account)
     }
 
@@ -164,27 +179,29 @@ impl Provider {
     }
 
     /// A payload that has `object` where this provider's events have theirs.
-    pub fn envelope(self, event: &Event, object: Value) -> Value {
+    pub fn envelope(self, event: &Event, object: Json) -> Json {
         let usual = self.0.preset().shape.object.first().copied();
-        let pointer = usual.unwrap_or_else(|| self.object_pointer(&Headers::new(), &Value::Null));
-        let nest = |inner: Value, step: &str| json!({ step: inner });
-        let mut payload = pointer
-            .rsplit('/')
-            .filter(|step| !step.is_empty())
-            .fold(object, nest);
-        if let Some(fields) = payload.as_object_mut().filter(|_| !pointer.is_empty()) {
-            let created = event.time.map(|time| time.as_second());
-            let about = [
-                ("id", json!(event.id)),
-                ("object", json!("event")),
-                ("type", json!(event.r#type)),
-                ("created", json!(created)),
-            ];
-            for (name, value) in about {
-                fields.entry(name).or_insert(value);
-            }
+        let pointer =
+            usual.unwrap_or_else(|| self.object_pointer(&Headers::new(), &Json::default()));
+        let steps = pointer.rsplit('/').filter(|step| !step.is_empty());
+        let payload = steps.fold(object, |inner, step| Json::object([(step, &inner)]));
+        if pointer.is_empty() {
+            return payload;
         }
-        payload
+        let about = [
+            ("id", json!(event.id)),
+            ("object", json!("event")),
+            ("type", json!(event.r#type)),
+            ("created", json!(event.time.map(|time| time.as_second()))),
+        ];
+        about
+            .into_iter()
+            .fold(payload, |payload, (name, value)| match payload.get(name) {
+                Some(_) => payload,
+                None => payload
+                    .with_field(name, Some(&value.into()))
+                    .unwrap_or(payload),
+            })
     }
 
     /// Whether a kept header describes the event, and so goes on to destinations.

@@ -2,14 +2,13 @@
 //! [`Provider`](crate::Provider) documents each.
 
 use jiff::Timestamp;
-use serde_json::Value;
 
 use crate::preset::Preset;
 use crate::shape::{At, is_array};
 use crate::verify::Check;
 use crate::{
-    Answer, ApiPreset, Event, Headers, Key, KeyError, KeyOptions, Rejection, Request, Sample,
-    Signed, Unreadable, payload,
+    Answer, ApiPreset, Event, Headers, Identity, Json, Key, KeyError, KeyOptions, Rejection,
+    Request, Sample, Signed, Unreadable, body,
 };
 
 pub(crate) trait Scheme: Sync {
@@ -35,19 +34,31 @@ pub(crate) trait Scheme: Sync {
         self.preset().shape.events(request)
     }
 
+    fn identity(&self, _: &Headers, _body: &[u8]) -> Identity {
+        Identity::default()
+    }
+
+    fn has_actions(&self) -> bool {
+        !self.preset().shape.action.is_empty()
+    }
+
+    fn property_field(&self) -> Option<&'static str> {
+        None
+    }
+
     fn acknowledgement(&self, _: &Request<'_>) -> Answer {
         Answer::ok(Headers::new())
     }
 
-    fn payload(&self, headers: &Headers, body: &[u8]) -> Result<Value, Unreadable> {
+    fn payload(&self, headers: &Headers, body: &[u8]) -> Result<Json, Unreadable> {
         if headers.is_form() {
-            Ok(payload::form(body))
+            body::form(headers, body)
         } else {
-            payload::json(body)
+            body::json(headers, body)
         }
     }
 
-    fn object_pointer(&self, _: &Headers, payload: &Value) -> &'static str {
+    fn object_pointer(&self, _: &Headers, payload: &Json) -> &'static str {
         self.preset().shape.object_pointer(payload)
     }
 
@@ -63,11 +74,11 @@ pub(crate) trait Scheme: Sync {
         None
     }
 
-    fn object_path(&self, _payload: &Value) -> Option<String> {
+    fn object_path(&self, _payload: &Json) -> Option<String> {
         None
     }
 
-    fn account_headers(&self, _payload: &Value, _account: Option<&str>) -> Headers {
+    fn account_headers(&self, _payload: &Json, _account: Option<&str>) -> Headers {
         Headers::new()
     }
 

@@ -1,11 +1,10 @@
 //! Where a provider's requests keep each fact about an event, described as data.
 
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::event::MAX_BATCH;
-use crate::json::{Field, pick_into};
-use crate::{Event, Headers, Lifecycle, Request, Unreadable, digest, parse_time, safe_text};
+use crate::json::{Field, pick_into, without_bom};
+use crate::{Event, Headers, Json, Lifecycle, Request, Unreadable, digest, parse_time, safe_text};
 
 #[derive(Clone, Copy)]
 pub(crate) enum At {
@@ -56,7 +55,7 @@ impl Shape {
         if !(self.batch && is_array(request.body)) {
             return Ok(vec![read(request.body)?]);
         }
-        let elements: Vec<&RawValue> = serde_json::from_slice(request.body)?;
+        let elements: Vec<&RawValue> = serde_json::from_slice(without_bom(request.body))?;
         if elements.len() > MAX_BATCH {
             return Err(Unreadable::TooMany);
         }
@@ -114,7 +113,7 @@ impl Shape {
         })
     }
 
-    pub(crate) fn object_pointer(&self, payload: &Value) -> &'static str {
+    pub(crate) fn object_pointer(&self, payload: &Json) -> &'static str {
         let mut pointers = self.object.iter().copied();
         pointers
             .find(|pointer| payload.pointer(pointer).is_some())
@@ -123,5 +122,5 @@ impl Shape {
 }
 
 pub(crate) fn is_array(body: &[u8]) -> bool {
-    body.trim_ascii_start().starts_with(b"[")
+    without_bom(body).trim_ascii_start().starts_with(b"[")
 }

@@ -11,6 +11,17 @@ pub fn digest(bytes: &[u8]) -> String {
     hex::encode(ring::digest::digest(&SHA256, bytes))
 }
 
+/// One digest of several parts, whose boundaries count.
+pub(crate) fn digest_of(parts: &[&[u8]]) -> String {
+    digest(
+        parts
+            .iter()
+            .map(|part| digest(part))
+            .collect::<String>()
+            .as_bytes(),
+    )
+}
+
 /// At most 255 bytes of text without control characters. Different inputs give different results.
 ///
 /// Ordinary text is unchanged. Anything else becomes its readable start, `~sha256:` and the digest

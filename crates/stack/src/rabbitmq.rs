@@ -283,7 +283,8 @@ impl Server<Node> {
         self.ctl(&["eval", expression]).map(drop)
     }
 
-    fn ctl(&self, arguments: &[&str]) -> Result<String, Error> {
+    /// Runs `rabbitmqctl`, and gives what it printed.
+    pub fn ctl(&self, arguments: &[&str]) -> Result<String, Error> {
         let mut command = self.kind.script("rabbitmqctl", &self.site.home.path);
         process::output("rabbitmqctl", command.arg("--quiet").args(arguments))
     }

@@ -24,4 +24,4 @@ pub use reload::Reloader;
 pub use signal::shutdown_on_signal;
 pub use spans::{Span, Traces, links, messaging};
 pub use trace::TraceParent;
-pub use unread::close_if_unread;
+pub use unread::{close_if_unread, close_unread};

@@ -3,14 +3,13 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use actix_web::dev::Service as _;
 use actix_web::http::StatusCode;
 use actix_web::web::{self, Data};
-use actix_web::{App, HttpMessage, HttpResponse, HttpServer};
+use actix_web::{App, HttpResponse, HttpServer};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::{Error, Metrics, close_if_unread, listen, problem};
+use crate::{Error, Metrics, close_unread, listen, problem};
 
 struct Ops {
     metrics: Metrics,
@@ -48,15 +47,7 @@ impl OpsServer {
         let app = move || {
             App::new()
                 .app_data(ops.clone())
-                .wrap_fn(|mut request, routes| {
-                    let unread = request.take_payload();
-                    let response = routes.call(request);
-                    async {
-                        Ok(response
-                            .await?
-                            .map_body(|_, body| close_if_unread(body, unread)))
-                    }
-                })
+                .wrap(actix_web::middleware::from_fn(close_unread))
                 .service(web::resource("/healthz").to(async || "ok\n"))
                 .service(web::resource("/readyz").to(readyz))
                 .service(web::resource("/metrics").to(render_metrics))

@@ -229,3 +229,16 @@ async fn the_shop_runs_twice_and_leaves_no_process() {
         assert!(terminal.ctrl_c().await.success());
     }
 }
+
+#[tokio::test]
+async fn the_consoles_link_works_until_its_user_signs_out() {
+    let world = World::new("").await;
+    let dev = Terminal::dev(&world).await;
+    let printed = dev.text();
+    let link = printed
+        .split_whitespace()
+        .find(|word| word.contains("/sign-in?ticket="))
+        .unwrap();
+    crate::console::assert_link_is_no_session_and_ends_with_its_own(link).await;
+    assert!(dev.ctrl_c().await.success());
+}

@@ -255,3 +255,62 @@ async fn an_event_that_an_override_cannot_read_hides_no_older_one() {
         1
     );
 }
+
+#[tokio::test]
+async fn a_pass_that_lists_none_of_what_webhooks_brought_is_not_clean() {
+    let scene = Scene::stripe("").await;
+    let pushed = scene.list_events(2).remove(0);
+    scene
+        .ingest
+        .accept(&Webhook::stripe_raw(pushed.to_string()))
+        .await;
+    scene.world.settle(1).await;
+    scene.api.meddle(|_, reply| Reply {
+        body: json!({ "data": [], "has_more": false }).to_string(),
+        ..reply
+    });
+    let pass = scene.pass("stripe").await;
+    assert_eq!(outcome(&pass), ("failed", 0, 0));
+    assert!(
+        text(&pass["error"]).contains("no `invoice.paid` event"),
+        "{pass}"
+    );
+
+    scene.api.meddle(|_, reply| reply);
+    assert_eq!(outcome(&scene.pass("stripe").await), ("clean", 2, 1));
+}
+
+#[tokio::test]
+async fn the_connected_accounts_that_webhooks_have_named_are_read_until_they_leave() {
+    let scene = Scene::stripe("").await;
+    let of = |account: &str, id, age| {
+        let mut event = event(id, "invoice.paid", age);
+        (event["account"], event["livemode"]) = (account.into(), true.into());
+        event
+    };
+    let (pushed, missed) = (of("acct_1", "pushed", HOUR), of("acct_1", "missed", HOUR));
+    for event in [&pushed, &missed] {
+        scene
+            .api
+            .state()
+            .stripe
+            .add_event(Some("acct_1"), event.clone());
+    }
+    let webhooks = [pushed, of("acct_left", "old", 20 * 24 * HOUR)]
+        .map(|event| Webhook::stripe_raw(event.to_string()));
+    scene.ingest.accept_all(&webhooks).await;
+    scene.world.settle(2).await;
+    scene
+        .api
+        .meddle(|call, reply| match call.header("stripe-account") {
+            Some("acct_left") => Reply {
+                status: 403,
+                ..reply
+            },
+            _ => reply,
+        });
+
+    assert_eq!(outcome(&scene.pass("stripe").await), ("clean", 2, 1));
+    assert_eq!(scene.performed(3).await, ["missed", "old", "pushed"]);
+    assert_eq!(scene.world.ledger("accounts").await, 1);
+}

@@ -6,6 +6,7 @@ use actix_web::http::{Method, StatusCode, header};
 use actix_web::middleware::Next;
 use actix_web::web::{Data, Form, Query};
 use actix_web::{HttpMessage, HttpRequest, HttpResponse};
+use hookwell_ledger::Ledger;
 use maud::html;
 use serde::Deserialize;
 
@@ -13,6 +14,7 @@ use super::layout::{document, redirect, respond};
 use super::visit::{Submitted, Visit};
 use crate::Tokens;
 use crate::auth::{self, COOKIE, SESSION_SECONDS};
+use crate::error::ApiError;
 
 #[derive(Deserialize)]
 pub(super) struct SignIn {
@@ -30,12 +32,20 @@ pub(super) struct Ticket {
 /// Also shows an error as a page.
 pub(super) async fn require_session(
     tokens: Data<Tokens>,
+    ledger: Data<Ledger>,
     request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse> {
-    let access = tokens
-        .cookie(request.request())
-        .or_else(|| tokens.bearer(request.request()).ok());
+    let mut session = tokens.cookie(request.request());
+    if let Some(expires_at) = session.as_ref().and_then(|session| session.expires_at)
+        && ledger
+            .session_has_ended(expires_at)
+            .await
+            .map_err(ApiError::from)?
+    {
+        session = None;
+    }
+    let access = session.or_else(|| tokens.bearer(request.request()).ok());
     let Some(access) = access else {
         let wanted = if request.method() == Method::GET {
             request.uri().to_string()
@@ -81,19 +91,29 @@ pub(super) async fn sign_in(
 pub(super) async fn use_ticket(
     request: HttpRequest,
     tokens: Data<Tokens>,
+    ledger: Data<Ledger>,
     Query(Ticket { ticket }): Query<Ticket>,
-) -> HttpResponse {
-    match tokens.session(&ticket) {
-        Some(_) => with_cookie(&request, "/", &ticket, SESSION_SECONDS),
-        None => form(
+) -> Result<HttpResponse, ApiError> {
+    Ok(match tokens.redeem(&ticket) {
+        Some((session, expires_at)) if !ledger.session_has_ended(expires_at).await? => {
+            with_cookie(&request, "/", &session, SESSION_SECONDS)
+        }
+        _ => form(
             "/",
             (!ticket.is_empty()).then_some("That link has expired."),
         ),
-    }
+    })
 }
 
-pub(super) async fn sign_out(request: HttpRequest, _: Submitted) -> HttpResponse {
-    with_cookie(&request, "/", "", 0)
+pub(super) async fn sign_out(
+    request: HttpRequest,
+    visit: Visit,
+    _: Submitted,
+) -> Result<HttpResponse, ApiError> {
+    if let Some(expires_at) = visit.access.expires_at {
+        visit.ledger.session_end(expires_at).await?;
+    }
+    Ok(with_cookie(&request, "/", "", 0))
 }
 
 /// `Lax`, so that a link in an alert arrives signed in. Forms carry their own proof.

@@ -1,6 +1,7 @@
 //! Every action, for the API and the console alike. Each needs the full token, and goes in the audit trail.
 
 mod requests;
+mod sought;
 
 use std::future::{Ready, ready};
 use std::sync::Arc;
@@ -258,7 +259,11 @@ impl Operator {
     }
 
     pub async fn erase(&self, request: &Erasure) -> Result<Erased, ApiError> {
-        let (source, (field, what)) = (&request.source, request.what()?);
+        let (source, (field, what, value)) = (&request.source, request.what()?);
+        let options = hookwell_ledger::EraseOptions {
+            discard: request.discard,
+            dry_run: request.dry_run,
+        };
         // The trail must not keep what is being erased.
         self.audited(
             "erase",
@@ -266,10 +271,17 @@ impl Operator {
             request.dry_run,
             async {
                 let erased = found(
-                    self.ledger.erase(source, what, request.dry_run).await?,
+                    self.ledger
+                        .erase(source, what, &sought::Value::new(value), options)
+                        .await?,
                     format_args!("source `{source}`"),
                 )?;
-                let outcome = format!("{} erased, {} discarded", erased.matched, erased.discarded);
+                let outcome = format!(
+                    "{} erased, {} waiting for their runs, {} discarded",
+                    erased.matched - erased.waiting,
+                    erased.waiting,
+                    erased.discarded
+                );
                 Ok((erased, outcome))
             },
         )

@@ -58,6 +58,9 @@ pub(crate) struct Erasure {
     pub event_id: Option<String>,
     /// At least four characters.
     pub contains: Option<String>,
+    /// Discard the runs that are not performed yet, instead of erasing their events once they have ended.
+    #[serde(default)]
+    pub discard: bool,
     #[serde(default)]
     pub dry_run: bool,
 }
@@ -132,12 +135,12 @@ impl PassRequest {
 
 impl Erasure {
     /// With the name of the field that says so.
-    pub fn what(&self) -> Result<(&'static str, Erase<'_>), ApiError> {
+    pub fn what(&self) -> Result<(&'static str, Erase, &str), ApiError> {
         match (&self.object_id, &self.event_id, &self.contains) {
-            (Some(id), None, None) if !id.is_empty() => Ok(("object_id", Erase::Object(id))),
-            (None, Some(id), None) if !id.is_empty() => Ok(("event_id", Erase::Event(id))),
+            (Some(id), None, None) if !id.is_empty() => Ok(("object_id", Erase::Object, id)),
+            (None, Some(id), None) if !id.is_empty() => Ok(("event_id", Erase::Event, id)),
             (None, None, Some(text)) if text.trim().chars().count() >= 4 => {
-                Ok(("contains", Erase::Containing(text)))
+                Ok(("contains", Erase::Containing, text))
             }
             (None, None, Some(_)) => {
                 Err(ApiError::invalid("contains: give at least four characters"))

@@ -36,7 +36,16 @@ pub async fn run(project: &Project, args: &Args) -> Result<(), Error> {
         }
     })?;
     let mut warnings: Vec<String> = config.warnings().iter().map(ToString::to_string).collect();
-    warnings.extend(unusable_secrets(&config));
+    // A secret that is not to be had here may be where the services run. One that is here and unfit is wrong anywhere.
+    let (absent, unfit): (Vec<_>, Vec<_>) = unusable_secrets(&config)
+        .into_iter()
+        .partition(|error| !matches!(error, hookwell_config::Error::Invalid { .. }));
+    warnings.extend(absent.iter().map(ToString::to_string));
+    warnings.extend(
+        hookwell_ingest::check_certificate(&config)
+            .err()
+            .map(|error| error.to_string()),
+    );
     let tried = if args.connect {
         hookwell_processor::probe(&config).await
     } else {
@@ -45,6 +54,7 @@ pub async fn run(project: &Project, args: &Args) -> Result<(), Error> {
     let errors: Vec<_> = tried
         .iter()
         .filter_map(|(what, problem)| Some(format!("{what}: {}", problem.as_ref()?)))
+        .chain(unfit.iter().map(ToString::to_string))
         .collect();
     if args.json {
         output::json(
@@ -61,6 +71,12 @@ pub async fn run(project: &Project, args: &Args) -> Result<(), Error> {
         working.try_for_each(|(what, _)| output::line(format!("ok: {what}")))?;
     }
     let warned = count(warnings.len() as u64, "warning", "warnings");
+    if !unfit.is_empty() {
+        return Err(Error::Check(format!(
+            "{} cannot be used",
+            count(unfit.len() as u64, "secret", "secrets")
+        )));
+    }
     if !errors.is_empty() {
         return Err(Error::Check(format!(
             "{} of {} tries failed",
@@ -82,8 +98,7 @@ pub async fn run(project: &Project, args: &Args) -> Result<(), Error> {
     ))
 }
 
-/// Only warnings: the secrets may exist where the services run, and not here.
-fn unusable_secrets(config: &Config) -> Vec<String> {
+fn unusable_secrets(config: &Config) -> Vec<hookwell_config::Error> {
     let mut errors = Vec::new();
     let mut secrets: Vec<_> = config.secrets().chain([&config.database.url]).collect();
     if !config.broker.url.is_unset() {
@@ -92,6 +107,19 @@ fn unusable_secrets(config: &Config) -> Vec<String> {
     errors.extend(config.broker.ca_pem().err());
     errors.extend(config.ingest.public_url().err());
     for source in config.sources.values() {
+        // The services still start, or one source's expiry would take the others down at the next restart.
+        if source.secrets.iter().all(|entry| {
+            entry
+                .until
+                .is_some_and(|until| until < jiff::Timestamp::now())
+        }) {
+            let cause =
+                "every secret has expired, so every delivery gets 401; add a new one to `secrets`";
+            errors.push(hookwell_config::Error::Invalid {
+                place: source.place.clone(),
+                cause: cause.to_owned(),
+            });
+        }
         errors.extend(
             source
                 .secrets
@@ -136,13 +164,6 @@ fn unusable_secrets(config: &Config) -> Vec<String> {
     );
 
     let mut seen = std::collections::BTreeSet::new();
-    let certificate = hookwell_ingest::check_certificate(config)
-        .err()
-        .map(|error| error.to_string());
+    errors.retain(|error| seen.insert(error.to_string()));
     errors
-        .iter()
-        .map(ToString::to_string)
-        .filter(|error| seen.insert(error.clone()))
-        .chain(certificate)
-        .collect()
 }

@@ -29,9 +29,12 @@ pub struct Args {
     /// The event with this id at the provider
     #[arg(long, value_name = "ID")]
     event_id: Option<String>,
-    /// The events that hold this text anywhere, such as an email address
+    /// The events that hold this whole value, such as an email address, in any letter case
     #[arg(long, value_name = "TEXT")]
     contains: Option<String>,
+    /// Discard the runs that are not performed yet, instead of waiting for them to end
+    #[arg(long)]
+    discard: bool,
     #[command(flatten)]
     change: Change,
 }
@@ -39,6 +42,7 @@ pub struct Args {
 #[derive(Deserialize)]
 struct Erased {
     matched: u64,
+    waiting: u64,
     discarded: u64,
     quarantined: u64,
 }
@@ -46,7 +50,11 @@ struct Erased {
 impl Erased {
     fn what(&self) -> String {
         match (count(self.matched, "event", "events"), self.discarded) {
-            (events, 0) => events,
+            (events, 0) if self.waiting == 0 => events,
+            (events, 0) => format!(
+                "{events} ({} of them only once their runs have ended; --discard does not wait)",
+                self.waiting
+            ),
             (events, unperformed) => format!(
                 "{events}, discarding {} not yet performed",
                 runs(unperformed)
@@ -60,7 +68,8 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     let erase = async |dry_run| {
         let body = json!({
             "source": args.name.as_ref().or(args.source.as_ref()),
-            "object_id": args.object_id, "event_id": args.event_id, "contains": args.contains, "dry_run": dry_run,
+            "object_id": args.object_id, "event_id": args.event_id, "contains": args.contains,
+            "discard": args.discard, "dry_run": dry_run,
         });
         admin::call(api.post("erasures").timeout(TIMEOUT).json(&body)).await
     };

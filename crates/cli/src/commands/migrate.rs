@@ -7,7 +7,7 @@ use crate::output;
 use crate::project::Project;
 
 pub async fn run(project: &Project) -> Result<(), Error> {
-    let config = Config::load(&project.config_path)?;
+    let config = Config::load_for_servers(&project.config_path)?;
     for version in hookwell_processor::migrate(&config).await? {
         output::line(format!("Applied migration {version}."))?;
     }

@@ -1,14 +1,17 @@
 //! The one minijinja environment. It has no loader and no access to files or variables.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
-use minijinja::value::{Rest, ValueKind};
-use minijinja::{Environment, Error, State, UndefinedBehavior, Value, filters, tests};
+use minijinja::value::{Rest, ValueOrKwargs};
+use minijinja::{Environment, Error, State, UndefinedBehavior, Value};
 
-use super::json::Json;
+use super::{EvalError, Scope, budget, filters, json, number};
 
 /// One unit pays for an instruction or 64 bytes: enough for a few passes over a 25 MB body.
 const FUEL: u64 = 2_000_000;
+
+pub(super) type Program = minijinja::Expression<'static, 'static>;
 
 pub(super) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut engine = Environment::new();
@@ -17,49 +20,69 @@ pub(super) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     // Makes errors name the undefined field, in release builds too.
     engine.set_debug(true);
     engine.remove_global("debug");
-    engine.add_filter("_defined", |value: Value| defined(&value).map(|()| value));
-    // Even in strict mode these take a typo for an empty string, a null or a plain "no".
-    macro_rules! guard {
-        ($add:ident: $($name:literal => $builtin:path),* $(,)?) => {$(
-            engine.$add($name, guarded(Value::from_function($builtin)));
-        )*};
-    }
-    guard!(add_filter: "join" => filters::join, "tojson" => filters::tojson, "string" => filters::string);
-    guard!(add_test:
-        "none" => tests::is_none, "true" => tests::is_true, "false" => tests::is_false,
-        "boolean" => tests::is_boolean, "number" => tests::is_number, "integer" => tests::is_integer,
-        "string" => tests::is_string, "sequence" => tests::is_sequence, "mapping" => tests::is_mapping,
-        "eq" => tests::is_eq, "ne" => tests::is_ne, "in" => tests::is_in,
+    engine.add_filter(
+        "_filter",
+        |state: &mut State<'_, '_>, all: Rest<ValueOrKwargs>| {
+            labelled(&all.into_values(), |name, arguments| {
+                filters::filter(state, name, arguments)
+            })
+        },
     );
+    engine.add_test(
+        "_test",
+        |state: &mut State<'_, '_>, all: Rest<ValueOrKwargs>| {
+            labelled(&all.into_values(), |name, arguments| {
+                filters::test(state, name, arguments)
+            })
+        },
+    );
+    engine.add_filter("_number", number::from_digits);
+    // Fuel is set for a whole environment, so what a small event is not allowed is burnt first.
+    engine.add_filter("_start", |state: &State<'_, '_>, nothing: Value| {
+        state
+            .consume_fuel(FUEL.saturating_sub(budget::steps_left() as u64))
+            .map(|()| nothing)
+    });
+    // Inside the engine, as only there is it known which field an undefined value came from.
+    engine.add_filter("_end", |value: Value| {
+        json::defined_throughout(&value)
+            .map(|()| value)
+            .map_err(|problem| problem.at(""))
+    });
     engine
 });
 
-/// Compiles `source` so that its result is defined throughout, or an error.
-pub(super) fn compile(source: &str) -> Result<minijinja::Expression<'static, 'static>, Error> {
-    // Checked inside the engine, as only there is it known which field an undefined value came from.
-    ENGINE.compile_expression_owned(format!("({source})|_defined"))
+/// Takes apart what [`rewrite`](super::rewrite) passes: the input, its label, a name, and further arguments.
+fn labelled<T>(
+    all: &[Value],
+    call: impl FnOnce(&str, &[Value]) -> Result<T, super::error::Problem>,
+) -> Result<T, Error> {
+    let [input, label, name, rest @ ..] = all else {
+        return Err(minijinja::ErrorKind::MissingArgument.into());
+    };
+    let arguments = [std::slice::from_ref(input), rest].concat();
+    call(name.as_str().unwrap_or_default(), &arguments)
+        .map_err(|problem| problem.at(label.as_str().unwrap_or_default()))
 }
 
-fn guarded(builtin: Value) -> impl Fn(&mut State<'_, '_>, Rest<Value>) -> Result<Value, Error> {
-    move |state, arguments| {
-        arguments.iter().try_for_each(defined)?;
-        builtin.call(state, &arguments)
-    }
+/// Takes rewritten code.
+pub(super) fn compile(code: &str) -> Result<Program, Error> {
+    ENGINE.compile_expression_owned(format!("none|_start or ({code})|_end"))
 }
 
-fn defined(value: &Value) -> Result<(), Error> {
-    match value.kind() {
-        // Fails with an error that remembers the value's origin.
-        ValueKind::Undefined => value.get_attr("").map(drop),
-        _ if value.downcast_object_ref::<Json>().is_some() => Ok(()),
-        ValueKind::Seq | ValueKind::Iterable => value
-            .try_iter()?
-            .checked()
-            .try_for_each(|item| defined(&item?)),
-        ValueKind::Map => value.try_iter()?.try_for_each(|key| {
-            defined(&key)?;
-            defined(&value.get_item(&key)?)
-        }),
-        _ => Ok(()),
+/// Runs a program and converts its result, both within the event's budget.
+pub(super) fn run<T>(
+    program: &Program,
+    scope: &Scope,
+    convert: impl FnOnce(Value) -> Result<T, EvalError>,
+) -> Result<T, EvalError> {
+    budget::open(scope.size());
+    // Some of minijinja's filters panic on values that a sender chooses. They change nothing that outlives the call.
+    let result = catch_unwind(AssertUnwindSafe(|| {
+        convert(program.eval(scope.variables())?)
+    }));
+    match budget::steps_left() {
+        0 => Err(EvalError::TooMuchWork),
+        _ => result.unwrap_or(Err(EvalError::Crashed)),
     }
 }

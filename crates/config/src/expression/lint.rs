@@ -19,8 +19,7 @@ pub(super) fn check(source: &str) -> Result<(), SyntaxError> {
             .undeclared_variables(true),
     );
     paths.sort();
-    paths.iter().try_for_each(|path| check_variable(path))?;
-    check_filters_and_tests(&without_strings(source))
+    paths.iter().try_for_each(|path| check_variable(path))
 }
 
 fn check_variable(path: &str) -> Result<(), SyntaxError> {
@@ -47,41 +46,13 @@ fn check_variable(path: &str) -> Result<(), SyntaxError> {
     }
 }
 
-/// minijinja keeps its syntax tree to itself, but a filter always follows `|` and a test `is`.
-fn check_filters_and_tests(code: &str) -> Result<(), SyntaxError> {
-    let filters = code.split('|').skip(1).map(|after| ("filter", after));
-    let tests = code
-        .split(" is ")
-        .skip(1)
-        .map(|after| ("test", after.trim_start().trim_start_matches("not ")));
-    for (kind, after) in filters.chain(tests) {
-        let mut words = after
-            .trim_start()
-            .split(|c: char| !c.is_alphanumeric() && c != '_');
-        let name = words.next().unwrap_or_default();
-        if !ENGINE
-            .compile_expression_owned(format!("name is {kind}"))?
-            .eval(context! { name })?
-            .is_true()
-        {
-            return Err(SyntaxError(format!("unknown {kind} `{name}`")));
-        }
+/// `kind` is `filter` or `test`.
+pub(super) fn known(kind: &str, name: &str) -> Result<(), SyntaxError> {
+    let exists = ENGINE
+        .compile_expression_owned(format!("name is {kind}"))?
+        .eval(context! { name })?;
+    match exists.is_true() && !name.starts_with('_') {
+        true => Ok(()),
+        false => Err(SyntaxError(format!("unknown {kind} `{name}`"))),
     }
-    Ok(())
-}
-
-fn without_strings(source: &str) -> String {
-    let mut code = String::new();
-    let mut quote = None;
-    let mut chars = source.chars();
-    while let Some(c) = chars.next() {
-        match quote {
-            None if c == '"' || c == '\'' => quote = Some(c),
-            None => code.push(c),
-            Some(_) if c == '\\' => _ = chars.next(),
-            Some(open) if c == open => quote = None,
-            Some(_) => {}
-        }
-    }
-    code
 }

@@ -1,9 +1,17 @@
-//! Expressions and templates: minijinja, strict and with fuel, seeing one event and nothing else.
+//! Expressions and templates, which see one event and nothing else.
+//!
+//! minijinja parses and runs them. Where it would guess, round or make text of null, they are exact or fail.
 
+mod arithmetic;
+mod budget;
+mod compare;
 mod engine;
 mod error;
+mod filters;
 mod json;
 mod lint;
+mod number;
+mod rewrite;
 mod scope;
 mod template;
 #[cfg(test)]
@@ -13,10 +21,11 @@ mod url;
 use std::fmt;
 use std::sync::Arc;
 
-use hookwell_providers::safe_text;
+use hookwell_providers::{Json, safe_text, unicode};
 use minijinja::Value;
 use minijinja::value::ValueKind;
 
+use self::engine::Program;
 pub use self::error::{EvalError, SyntaxError};
 pub use self::scope::{EventFields, Scope};
 pub use self::template::Template;
@@ -25,8 +34,7 @@ use crate::Error;
 use crate::node::Node;
 
 const MAX_KEY_PARTS: usize = 32;
-/// From here on, a float stands for more than one whole number.
-const MAX_EXACT_FLOAT: f64 = (1u64 << 53) as f64;
+const HALF_A_CHARACTER: &str = "text with half of a surrogate pair";
 
 /// A compiled expression. Cheap to clone.
 #[derive(Clone)]
@@ -34,7 +42,15 @@ pub struct Expression(Arc<Compiled>);
 
 struct Compiled {
     source: String,
-    program: minijinja::Expression<'static, 'static>,
+    value: Program,
+    condition: Program,
+}
+
+/// An expression's result, for a body or a parameter.
+pub struct Evaluated {
+    pub json: Json,
+    /// The expression ended in `tojson`, so its result is this JSON's text rather than a string to be quoted again.
+    pub is_text: bool,
 }
 
 impl Expression {
@@ -43,7 +59,8 @@ impl Expression {
         lint::check(source)?;
         Ok(Self(Arc::new(Compiled {
             source: source.to_owned(),
-            program: engine::compile(source)?,
+            value: engine::compile(&rewrite::rewrite(source, false)?)?,
+            condition: engine::compile(&rewrite::rewrite(source, true)?)?,
         })))
     }
 
@@ -51,26 +68,52 @@ impl Expression {
         &self.0.source
     }
 
-    /// Whether the result is true, as `if` would judge it.
+    /// Whether the result is true. The texts `"false"` and `"0"` are not.
     pub fn eval_bool(&self, scope: &Scope) -> Result<bool, EvalError> {
-        Ok(self.eval(scope)?.is_true())
+        engine::run(&self.0.condition, scope, |truth| Ok(truth.is_true()))
     }
 
-    pub fn eval_json(&self, scope: &Scope) -> Result<serde_json::Value, EvalError> {
-        json::from_value(&self.eval(scope)?)
+    pub fn eval_json(&self, scope: &Scope) -> Result<Json, EvalError> {
+        self.eval(scope, |value| self.evaluated(&value))
+            .map(|result| result.json)
+    }
+
+    /// For a SQL parameter, which cannot hold half of a surrogate pair.
+    pub fn eval_param(&self, scope: &Scope) -> Result<Evaluated, EvalError> {
+        let result = self.eval(scope, |value| self.evaluated(&value))?;
+        match result.json.is_unicode() {
+            true => Ok(result),
+            false => Err(self.unfit(HALF_A_CHARACTER, "Postgres cannot hold that")),
+        }
+    }
+
+    fn evaluated(&self, value: &Value) -> Result<Evaluated, EvalError> {
+        // minijinja marks what `tojson` makes as safe.
+        if let Some(Ok(json)) = value.as_str().filter(|_| value.is_safe()).map(str::parse) {
+            return Ok(Evaluated {
+                json,
+                is_text: true,
+            });
+        }
+        let text = json::write(value).map_err(|problem| problem.within(self.source()))?;
+        Ok(Evaluated {
+            json: text.parse()?,
+            is_text: false,
+        })
     }
 
     /// The parts of a business key, each made fit to store by [`safe_text`].
     pub fn eval_key(&self, scope: &Scope) -> Result<Vec<String>, EvalError> {
-        self.key_parts(self.eval(scope)?)
+        self.eval(scope, |value| self.key_parts(value))
     }
 
     /// Like [`eval_key`](Self::eval_key), where `none` means that there is no key.
     pub fn eval_optional_key(&self, scope: &Scope) -> Result<Option<Vec<String>>, EvalError> {
-        Some(self.eval(scope)?)
-            .filter(|value| !value.is_none())
-            .map(|value| self.key_parts(value))
-            .transpose()
+        self.eval(scope, |value| {
+            (!value.is_none())
+                .then(|| self.key_parts(value))
+                .transpose()
+        })
     }
 
     fn key_parts(&self, value: Value) -> Result<Vec<String>, EvalError> {
@@ -100,15 +143,21 @@ impl Expression {
     }
 
     fn eval_text(&self, scope: &Scope) -> Result<String, EvalError> {
-        scalar_text(&self.eval(scope)?)
-            .map_err(|found| self.unfit(found, "a template takes a string, a number or a boolean"))
+        self.eval(scope, |value| {
+            let text = scalar_text(&value)
+                .and_then(|text| Ok(unicode(&text).ok_or(HALF_A_CHARACTER)?.into_owned()));
+            text.map_err(|found| {
+                self.unfit(found, "a template takes a string, a number or a boolean")
+            })
+        })
     }
 
-    fn eval(&self, scope: &Scope) -> Result<Value, EvalError> {
-        self.0
-            .program
-            .eval(scope.variables())
-            .map_err(EvalError::from)
+    fn eval<T>(
+        &self,
+        scope: &Scope,
+        convert: impl FnOnce(Value) -> Result<T, EvalError>,
+    ) -> Result<T, EvalError> {
+        engine::run(&self.0.value, scope, convert)
     }
 
     fn unfit(&self, found: &'static str, rule: &'static str) -> EvalError {
@@ -120,7 +169,7 @@ impl Expression {
     }
 
     pub(crate) fn is_constant(&self) -> bool {
-        self.0.program.undeclared_variables(false).is_empty()
+        self.0.value.undeclared_variables(false).is_empty()
     }
 
     pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
@@ -132,11 +181,10 @@ impl Expression {
 fn scalar_text(value: &Value) -> Result<String, &'static str> {
     match value.kind() {
         ValueKind::Bool => Ok(value.is_true().to_string()),
-        ValueKind::Number if !value.is_integer() => match f64::try_from(value.clone()) {
-            // Rust prints 42.0 as 42.
-            Ok(float) if float.abs() < MAX_EXACT_FLOAT => Ok(float.to_string()),
-            _ => Err("a number too large to be exact"),
-        },
+        // One number has one text, so 42.0 is 42.
+        _ if number::is_number(value) && !value.is_integer() => (number::to_decimal(value))
+            .map(|number| number.normalized().to_plain_string())
+            .map_err(|_| "a number with too many digits"),
         ValueKind::String | ValueKind::Number => Ok(value.to_string()),
         ValueKind::None => Err("none"),
         ValueKind::Seq | ValueKind::Iterable => Err("a list"),

@@ -4,13 +4,12 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use hookwell_providers::{Headers, Provider, Unreadable, digest};
+use hookwell_providers::{Headers, Json, Provider, Unreadable, digest};
+use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
-use minijinja::{ErrorKind, Value};
-use serde_json::Value as JsonValue;
 
 use super::EvalError;
-use super::json::Json;
+use super::json::to_value;
 
 pub(super) const VARIABLES: &[&str] = &["event", "headers", "payload", "object"];
 pub(super) const EVENT_FIELDS: &[&str] = &[
@@ -50,11 +49,24 @@ struct Variables {
     headers: Arc<HeadersVariable>,
     provider: Provider,
     parsed: OnceLock<Result<Parsed, Unreadable>>,
+    /// The payload is not the body's.
+    is_replaced: bool,
 }
 
 struct Parsed {
-    payload: Arc<JsonValue>,
+    payload: Json,
     object_pointer: &'static str,
+    tree: OnceLock<serde_json::Value>,
+}
+
+impl Parsed {
+    fn new(payload: Json, object_pointer: &'static str) -> Self {
+        Self {
+            payload,
+            object_pointer,
+            tree: OnceLock::new(),
+        }
+    }
 }
 
 struct EventVariable {
@@ -77,19 +89,14 @@ impl Scope {
             headers: Arc::new(HeadersVariable(headers)),
             provider,
             parsed: OnceLock::new(),
+            is_replaced: false,
         }))
     }
 
     /// For an object that was listed, with no event around it.
-    pub fn of_object(event: EventFields, provider: Provider, object: Arc<JsonValue>) -> Self {
-        let scope = Self::new(event, Headers::new(), provider, Bytes::new());
-        scope.0.parsed.get_or_init(|| {
-            Ok(Parsed {
-                payload: object,
-                object_pointer: "",
-            })
-        });
-        scope
+    pub fn of_object(event: EventFields, provider: Provider, object: Json) -> Self {
+        Self::new(event, Headers::new(), provider, Bytes::new())
+            .with_payload(Parsed::new(object, ""))
     }
 
     pub fn event(&self) -> &EventFields {
@@ -105,35 +112,53 @@ impl Scope {
         &self.0.event.body
     }
 
-    pub fn payload(&self) -> Result<&JsonValue, EvalError> {
+    pub fn provider(&self) -> Provider {
+        self.0.provider
+    }
+
+    /// The event's bytes, or its payload's where a fetched or listed object makes that larger.
+    pub fn size(&self) -> usize {
+        let parsed = self
+            .0
+            .parsed
+            .get()
+            .and_then(|parsed| parsed.as_ref().ok())
+            .filter(|_| self.0.is_replaced);
+        parsed.map_or(self.body().len(), |parsed| parsed.payload.raw().len())
+    }
+
+    pub fn payload(&self) -> Result<&Json, EvalError> {
         Ok(&self.0.parsed()?.payload)
     }
 
-    /// The event's object, if the payload has one.
-    pub fn object(&self) -> Result<Option<&JsonValue>, EvalError> {
+    /// The payload as a tree, and the event's object in it if it has one.
+    pub fn tree(&self) -> Result<(&serde_json::Value, Option<&serde_json::Value>), EvalError> {
         let parsed = self.0.parsed()?;
-        Ok(parsed.payload.pointer(parsed.object_pointer))
+        let tree = parsed.tree.get_or_init(|| parsed.payload.to_value());
+        Ok((tree, tree.pointer(parsed.object_pointer)))
     }
 
     /// A copy whose payload has `current` in the old object's place.
-    pub fn with_object(&self, current: JsonValue) -> Result<Self, EvalError> {
+    pub fn with_object(&self, current: &Json) -> Result<Self, EvalError> {
         let Parsed {
             payload,
             object_pointer,
+            ..
         } = self.0.parsed()?;
-        let mut payload = JsonValue::clone(payload);
-        *payload
-            .pointer_mut(object_pointer)
-            .ok_or(EvalError::NoObject)? = current;
-        Ok(Self(Arc::new(Variables {
+        let payload = payload
+            .replace(object_pointer, current)
+            .ok_or(EvalError::NoObject)?;
+        Ok(self.with_payload(Parsed::new(payload, object_pointer)))
+    }
+
+    fn with_payload(&self, parsed: Parsed) -> Self {
+        Self(Arc::new(Variables {
             event: Arc::clone(&self.0.event),
             headers: Arc::clone(&self.0.headers),
             provider: self.0.provider,
-            parsed: OnceLock::from(Ok(Parsed {
-                payload: Arc::new(payload),
-                object_pointer,
-            })),
-        })))
+            parsed: OnceLock::from(Ok(parsed)),
+            is_replaced: true,
+        }))
     }
 
     pub(super) fn variables(&self) -> Value {
@@ -146,10 +171,7 @@ impl Variables {
         let parse = || {
             let payload = self.provider.payload(&self.headers.0, &self.event.body)?;
             let object_pointer = self.provider.object_pointer(&self.headers.0, &payload);
-            Ok(Parsed {
-                payload: Arc::new(payload),
-                object_pointer,
-            })
+            Ok(Parsed::new(payload, object_pointer))
         };
         self.parsed
             .get_or_init(parse)
@@ -168,18 +190,20 @@ impl Object for Variables {
             "event" => Some(Value::from_dyn_object(Arc::clone(&self.event))),
             "headers" => Some(Value::from_dyn_object(Arc::clone(&self.headers))),
             "payload" | "object" => match self.parsed() {
-                Ok(parsed) if name == "object" => Json::at(&parsed.payload, parsed.object_pointer),
-                Ok(parsed) => Json::at(&parsed.payload, ""),
-                // An error, not undefined, so that `default` and `is defined` cannot hide it.
-                Err(cause) => Some(
-                    minijinja::Error::from(ErrorKind::InvalidOperation)
-                        .with_source(cause)
-                        .into(),
-                ),
+                Ok(parsed) if name == "object" => {
+                    parsed.payload.pointer(parsed.object_pointer).map(to_value)
+                }
+                Ok(parsed) => Some(to_value(&parsed.payload)),
+                Err(cause) => Some(failure(cause.into())),
             },
             _ => None,
         }
     }
+}
+
+/// An error as a value. It is not undefined, so `default` and `is defined` cannot hide it.
+fn failure(error: EvalError) -> Value {
+    minijinja::Error::from(error).into()
 }
 
 impl Object for EventVariable {
@@ -206,9 +230,9 @@ impl Object for EventVariable {
 
 impl Object for HeadersVariable {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        Some(Value::from(
-            String::from_utf8_lossy(self.0.get(key.as_str()?)?).into_owned(),
-        ))
+        let name = key.as_str()?;
+        let text = str::from_utf8(self.0.get(name)?);
+        Some(text.map_or_else(|_| failure(EvalError::Header(name.to_owned())), Value::from))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {

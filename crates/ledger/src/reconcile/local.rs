@@ -68,7 +68,10 @@ impl Local {
     pub async fn some(&self, ids: &[&str]) -> Result<Vec<LocalRow>, Error> {
         let db = self.database.snapshot().await?;
         let rows = db
-            .search(&self.select("q.id = any($1)"), &[&Param(Value::from(ids))])
+            .search(
+                &self.select("q.id = any($1)"),
+                &[&Param::new(Value::from(ids), false)],
+            )
             .await?;
         db.commit().await?;
         Ok(column(&rows, local_row))

@@ -3,7 +3,9 @@
 mod findings;
 mod local;
 mod passes;
+mod webhooks;
 
 pub use findings::{Finding, FindingKind};
 pub use local::{Local, LocalRow, LocalRows};
 pub use passes::{Ending, Pass, Subject, Tally, Watermark};
+pub use webhooks::Received;

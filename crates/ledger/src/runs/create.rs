@@ -24,6 +24,8 @@ pub struct NewRun {
     pub ordered: bool,
     /// It is superseded by a newer one.
     pub version: Option<Version>,
+    /// It carries only this property of its object, so only that property's runs and a deletion supersede it.
+    pub property: Option<Hash>,
     /// It waits until that effect has processed that object.
     pub after: Option<(EffectId, Hash)>,
 }
@@ -48,6 +50,7 @@ impl Routed {
             object: None,
             ordered: false,
             version: None,
+            property: None,
             after: None,
         };
         Self {
@@ -62,12 +65,13 @@ const RUN_INSERT: &str = "
     with batch as materialized (
         select nextval('hookwell.run_ids') as id, *
         from unnest($1::int8[], $2::int4[], $3::bytea[], $4::text[], $5::bytea[], $6::text[], $7::bool[], $8::bytea[],
-                    $9::int4[], $10::bytea[])
-            as b (event, effect, key_hash, key, object_hash, error, ordered, version, after_effect, after_hash)
+                    $9::int4[], $10::bytea[], $11::bytea[])
+            as b (event, effect, key_hash, key, object_hash, error, ordered, version, after_effect, after_hash, property_hash)
     )
     insert into hookwell.runs (id, event, effect, key_hash, key, object_hash, ordered, version, after_effect, after_hash,
-                               last_error, placeholder, state, due_at, completed_at)
-    select id, event, effect, key_hash, key, object_hash, ordered, version, after_effect, after_hash, error, error is not null,
+                               property_hash, last_error, placeholder, state, due_at, completed_at)
+    select id, event, effect, key_hash, key, object_hash, ordered, version, after_effect, after_hash, property_hash,
+           error, error is not null,
            case when error is null then 'received' else 'failed' end::hookwell.run_state,
            case when error is null then clock_timestamp() end,
            case when error is not null then clock_timestamp() end
@@ -124,6 +128,7 @@ impl Connection {
                     &column(routed, |(_, r)| {
                         r.run.after.as_ref().map(|(_, object)| object.bytes())
                     }),
+                    &column(routed, |(_, r)| r.run.property.as_ref().map(Hash::bytes)),
                 ],
             )
             .await?;

@@ -29,7 +29,7 @@ pub(super) use prerequisite_is_met;
 const RUNS_LOCK: &str = concat!(
     "select r.id, case when r.ordered then r.object_hash end, r.version, r.after_effect is null or ",
     prerequisite_is_met!(),
-    " from hookwell.runs r join unnest($2::int8[], $3::int4[]) as w (run, number) on r.id = w.run
+    ", r.property_hash from hookwell.runs r join unnest($2::int8[], $3::int4[]) as w (run, number) on r.id = w.run
     where r.wake = w.number and r.effect + 0 = $1 and r.state in ('received', 'retry_scheduled')
     order by r.id for no key update of r"
 );
@@ -45,7 +45,8 @@ const OBJECTS_READ: &str = concat!(
     " from hookwell.objects o where o.effect = $1 and o.hash = any($2)"
 );
 
-/// Also supersedes the objects' older runs that have no message on its way, or only a distant one.
+/// Also supersedes the objects' older runs that have no message on its way, or only a distant one. Of those that
+/// carry one property, only a deletion (rank 2, the version's last byte) does.
 const OBJECTS_ADVANCE: &str = "
     with advanced as (
         insert into hookwell.objects (effect, hash, version, run, sequence)
@@ -59,6 +60,7 @@ const OBJECTS_ADVANCE: &str = "
     from advanced a, lateral (
         select id from hookwell.runs
         where effect = $1 and object_hash = a.hash and version < a.version and state in ('waiting', 'retry_scheduled')
+            and (property_hash is null or get_byte(a.version, 16) = 2)
         for no key update skip locked
     ) older
     where r.id = older.id";
@@ -104,6 +106,7 @@ impl Connection {
             object: row.get::<_, Option<&[u8]>>(1).map(Hash::stored),
             version: row.get::<_, Option<&[u8]>>(2).and_then(Version::stored),
             prerequisite_met: row.get(3),
+            property: row.get::<_, Option<&[u8]>>(4).map(Hash::stored),
         });
         candidates.dedup_by_key(|candidate| candidate.run);
         candidates.sort_by_key(|candidate| Reverse(candidate.version));
@@ -114,19 +117,17 @@ impl Connection {
         };
         let (mut superseded, mut awaiting_turn) = (Vec::new(), Vec::new());
         for candidate in &candidates {
-            match decide(
-                candidate,
-                candidate
-                    .object
-                    .and_then(|hash| sorted.objects.get_mut(&hash)),
-            ) {
+            let rows = [candidate.object, candidate.property];
+            let [mut object, mut property] = rows.map(|hash| sorted.objects.get(&hash?).copied());
+            match decide(candidate, object.as_mut(), property.as_mut()) {
                 Decision::Start { tied } => {
                     sorted.started.insert(candidate.run, tied);
-                    sorted.advanced.extend(
-                        candidate
-                            .object
-                            .and_then(|hash| Some((hash, *sorted.objects.get(&hash)?))),
-                    );
+                    let moved = rows
+                        .into_iter()
+                        .zip([object, property])
+                        .filter_map(|(hash, row)| hash.zip(row));
+                    sorted.objects.extend(moved.clone());
+                    sorted.advanced.extend(moved);
                     continue;
                 }
                 Decision::Superseded { by } => {
@@ -165,7 +166,7 @@ impl Connection {
     ) -> Result<HashMap<Hash, Object>, Error> {
         let mut hashes: Vec<_> = candidates
             .iter()
-            .filter_map(|candidate| candidate.object.as_ref())
+            .flat_map(|candidate| candidate.object.iter().chain(&candidate.property))
             .map(Hash::bytes)
             .collect();
         if hashes.is_empty() {

@@ -8,6 +8,8 @@ pub(super) struct Candidate {
     /// Set if it takes that object's turn.
     pub object: Option<Hash>,
     pub version: Option<Version>,
+    /// Set if it carries only that property of its object.
+    pub property: Option<Hash>,
     pub prerequisite_met: bool,
 }
 
@@ -30,27 +32,41 @@ pub(super) enum Decision {
 }
 
 /// Moves `object` on if the run starts. Equal versions are never stale: either may be the truth.
-pub(super) fn decide(candidate: &Candidate, object: Option<&mut Object>) -> Decision {
-    let newest = object.as_ref().and_then(|object| object.version);
-    if candidate.version.is_some() && candidate.version < newest {
-        return Decision::Superseded {
-            by: object.and_then(|object| object.run),
-        };
+///
+/// A run that carries one property takes its object's turn, but its version is kept in `property`.
+pub(super) fn decide(
+    candidate: &Candidate,
+    object: Option<&mut Object>,
+    property: Option<&mut Object>,
+) -> Decision {
+    let versioned = property
+        .as_deref()
+        .or(object.as_deref())
+        .copied()
+        .unwrap_or_default();
+    let deleted = object
+        .as_deref()
+        .copied()
+        .filter(|object| object.version.is_some_and(|version| version.is_deletion()));
+    let is_newer =
+        |other: &Object| candidate.version.is_some() && candidate.version < other.version;
+    if let Some(newer) = deleted.into_iter().chain([versioned]).find(is_newer) {
+        return Decision::Superseded { by: newer.run };
     }
     match object {
         _ if !candidate.prerequisite_met => Decision::AwaitEffect,
         None => Decision::Start { tied: false },
         Some(object) if object.busy => Decision::AwaitTurn,
         Some(object) => {
+            let newest = versioned.version;
             let tied = newest.is_some()
                 && candidate.version == newest
-                && object.run != Some(candidate.run);
-            *object = Object {
-                version: candidate.version.max(newest),
-                run: Some(candidate.run),
-                sequence: object.sequence + 1,
-                busy: true,
-            };
+                && versioned.run != Some(candidate.run);
+            (object.run, object.sequence, object.busy) =
+                (Some(candidate.run), object.sequence + 1, true);
+            let versioned = property.unwrap_or(object);
+            (versioned.version, versioned.run) =
+                (candidate.version.max(newest), Some(candidate.run));
             Decision::Start { tied }
         }
     }
@@ -64,6 +80,7 @@ mod tests {
         Candidate {
             run: RunId(id),
             object: None,
+            property: None,
             version: Version::of(&version.into(), rank),
             prerequisite_met: true,
         }
@@ -73,7 +90,7 @@ mod tests {
     fn after(first: &Candidate, second: &Candidate) -> Decision {
         let mut object = Object::default();
         assert_eq!(
-            decide(first, Some(&mut object)),
+            decide(first, Some(&mut object), None),
             Decision::Start { tied: false }
         );
         decide(
@@ -82,6 +99,7 @@ mod tests {
                 busy: false,
                 ..object
             }),
+            None,
         )
     }
 
@@ -116,13 +134,16 @@ mod tests {
             prerequisite_met: false,
             ..run(1, 9, 1)
         };
-        assert_eq!(decide(&unmet, Some(&mut object)), Decision::AwaitEffect);
         assert_eq!(
-            decide(&run(2, 5, 1), Some(&mut object)),
+            decide(&unmet, Some(&mut object), None),
+            Decision::AwaitEffect
+        );
+        assert_eq!(
+            decide(&run(2, 5, 1), Some(&mut object), None),
             Decision::Start { tied: false }
         );
         assert_eq!(
-            decide(&run(3, 6, 1), Some(&mut object)),
+            decide(&run(3, 6, 1), Some(&mut object), None),
             Decision::AwaitTurn
         );
         assert_eq!((object.run, object.sequence), (Some(RunId(2)), 1));

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, SystemTime};
 
-use hookwell_config::Config;
+use hookwell_config::{Config, Masks};
 use hookwell_ledger::{Attempt, Fault};
 use hookwell_providers::parse_retry_after;
 use opentelemetry::KeyValue;
 use reqwest::header::RETRY_AFTER;
-use reqwest::{Client, Request, Response, StatusCode};
+use reqwest::{Client, ClientBuilder, Request, Response, StatusCode};
 use tokio::time::{Instant, timeout_at};
 
 use super::http_request::Blueprint;
@@ -20,7 +20,9 @@ const DRAIN_BYTES: usize = 64 * 1024;
 const DRAIN_TIME: Duration = Duration::from_secs(1);
 
 pub(crate) struct Http {
-    client: Client,
+    /// Some handlers look a header up in the one spelling that its sender uses. A client has one spelling for all.
+    with_capitals: Client,
+    in_lower_case: Client,
     blueprint: Blueprint,
     success_on: Vec<u16>,
     give_up_on: Vec<u16>,
@@ -32,9 +34,14 @@ impl Http {
         http: &hookwell_config::Http,
         config: &Config,
     ) -> Result<Self, Error> {
+        let client = |spell: fn(ClientBuilder) -> ClientBuilder| {
+            let client = client::builder(http.ca_file.as_deref())
+                .and_then(|builder| Ok(spell(builder).build()?));
+            client.map_err(|cause| Error::effect(&effect.name, cause))
+        };
         Ok(Self {
-            client: client::new(http.ca_file.as_deref())
-                .map_err(|cause| Error::effect(&effect.name, cause))?,
+            with_capitals: client(ClientBuilder::http1_title_case_headers)?,
+            in_lower_case: client(|builder| builder)?,
             blueprint: Blueprint::new(effect, http, config)?,
             success_on: http.success_on.clone(),
             give_up_on: http.give_up_on.clone(),
@@ -42,7 +49,9 @@ impl Http {
     }
 
     pub async fn perform(&self, job: &Job<'_>, attempt: &mut Attempt) -> Result<Ended, Ended> {
-        let mut request = self.blueprint.build(job).map_err(Ended::gave_up)?;
+        let mut request = job
+            .evaluate(|| self.blueprint.build(job))
+            .map_err(Ended::gave_up)?;
         let mut span = job
             .traces
             .start(Some(job.trace), || crate::spans::call(&request));
@@ -68,7 +77,16 @@ impl Http {
         job: &Job<'_>,
         attempt: &mut Attempt,
     ) -> Result<Ended, Ended> {
-        let response = match timeout_at(job.deadline, self.client.execute(request)).await {
+        let lower = self
+            .blueprint
+            .signer(job)
+            .is_some_and(|(signer, _)| signer.defaults().lower_case_headers);
+        let client = if lower {
+            &self.in_lower_case
+        } else {
+            &self.with_capitals
+        };
+        let response = match timeout_at(job.deadline, client.execute(request)).await {
             Ok(Ok(response)) => response,
             Ok(Err(error)) if error.is_connect() => {
                 return Err(Ended::error(Fault::new(
@@ -99,10 +117,15 @@ impl Http {
         let retry_after = header(RETRY_AFTER.as_str())
             .and_then(|value| parse_retry_after(value, SystemTime::now()));
         if let Some(release) = header("hookwell-release") {
-            attempt.release = Some(release.to_owned());
+            attempt.release = Some(job.masks.apply(release.to_owned()));
         }
         attempt.status = Some(status.as_u16());
-        attempt.response = excerpt(response, job.deadline.min(Instant::now() + DRAIN_TIME)).await;
+        attempt.response = excerpt(
+            response,
+            job.masks,
+            job.deadline.min(Instant::now() + DRAIN_TIME),
+        )
+        .await;
 
         if status.is_success() || self.success_on.contains(&status.as_u16()) {
             return Ok(Ended::processed());
@@ -122,13 +145,14 @@ impl Http {
     }
 }
 
-async fn excerpt(mut response: Response, deadline: Instant) -> Option<String> {
-    let (mut start, mut read) = (Vec::new(), 0);
-    while read < DRAIN_BYTES
+async fn excerpt(mut response: Response, masks: &Masks, deadline: Instant) -> Option<String> {
+    let mut body = Vec::new();
+    while body.len() < DRAIN_BYTES
         && let Ok(Ok(Some(chunk))) = timeout_at(deadline, response.chunk()).await
     {
-        read += chunk.len();
-        start.extend(chunk.iter().take(EXCERPT_BYTES - start.len()));
+        body.extend_from_slice(&chunk);
     }
-    (!start.is_empty()).then(|| String::from_utf8_lossy(&start).into_owned())
+    // Masked before it is cut, or the cut could leave the start of a secret.
+    let text = masks.apply(String::from_utf8_lossy(&body).into_owned());
+    (!text.is_empty()).then(|| text[..text.floor_char_boundary(EXCERPT_BYTES)].to_owned())
 }

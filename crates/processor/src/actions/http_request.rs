@@ -1,7 +1,7 @@
 //! Builds the request of an HTTP effect's attempt.
 
 use bytes::Bytes;
-use hookwell_config::{Config, Expression, Header, Sign, Template, UrlTemplate};
+use hookwell_config::{Config, Expression, Header, Sign, Template, UrlTemplate, basic_credentials};
 use hookwell_ledger::Fault;
 use hookwell_providers::{Key, Provider};
 use jiff::Timestamp;
@@ -79,13 +79,21 @@ impl Blueprint {
     }
 
     pub fn build(&self, job: &Job<'_>) -> Result<Request, Fault> {
-        let mut request = Request::new(
-            self.method.clone(),
-            self.url
-                .render(&job.scope)
-                .map_err(in_setting("http.url"))?,
-        );
+        let mut url = self
+            .url
+            .render(&job.scope)
+            .map_err(in_setting("http.url"))?;
         let mut headers = describe(job);
+        // A `bearer` or a configured header takes its place below.
+        if let Some(credentials) = basic_credentials(&url) {
+            set(
+                &mut headers,
+                AUTHORIZATION.as_str(),
+                format!("Basic {credentials}").as_bytes(),
+            );
+            let _ = url.set_password(None).and(url.set_username(""));
+        }
+        let mut request = Request::new(self.method.clone(), url);
         let mut body = self.body(job, &mut headers)?;
         headers.extend(self.secret_headers.clone());
         for (name, template) in &self.templates {
@@ -128,13 +136,18 @@ impl Blueprint {
         Ok(job.scope.body().clone())
     }
 
-    /// Signs afresh, so that time spent in a queue never makes the timestamp stale.
-    fn sign(&self, job: &Job<'_>, request: &mut Request, body: &mut Bytes) -> Result<(), Fault> {
-        let Some((_, (signer, key))) = self
+    /// Whose way this attempt is signed, and with what.
+    pub fn signer(&self, job: &Job<'_>) -> Option<&(Provider, Key)> {
+        let found = self
             .signers
             .iter()
-            .find(|(source, _)| *source == job.scope.event().source)
-        else {
+            .find(|(source, _)| *source == job.scope.event().source);
+        found.map(|(_, signer)| signer)
+    }
+
+    /// Signs afresh, so that time spent in a queue never makes the timestamp stale.
+    fn sign(&self, job: &Job<'_>, request: &mut Request, body: &mut Bytes) -> Result<(), Fault> {
+        let Some((signer, key)) = self.signer(job) else {
             return Ok(());
         };
         let id = if self.as_provider {

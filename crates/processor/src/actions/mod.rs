@@ -44,6 +44,7 @@ pub(crate) struct Job<'a> {
     pub fetched: bool,
     pub trace: TraceParent,
     pub traces: &'a Traces,
+    pub masks: &'a hookwell_config::Masks,
     pub deadline: Instant,
 }
 

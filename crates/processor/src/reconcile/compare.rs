@@ -1,11 +1,10 @@
 //! Compares one of the provider's objects with the user's row.
 
-use std::sync::Arc;
-
 use hookwell_config::{Check, EventFields, Scope, Source};
 use hookwell_ledger::reconcile::{Finding, FindingKind};
+use hookwell_providers::{Json, decimal};
 use jiff::Timestamp;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
 use super::PassError;
 
@@ -14,7 +13,7 @@ pub(super) fn judge(
     check: &Check,
     source: &Source,
     id: &str,
-    object: &Arc<Value>,
+    object: &Json,
     row: Option<&str>,
 ) -> Result<Option<Finding>, PassError> {
     let event = EventFields {
@@ -31,7 +30,7 @@ pub(super) fn judge(
     {
         return Ok(None);
     }
-    let columns: Option<Value> = row.map(|row| serde_json::from_str(row).unwrap_or_default());
+    let columns: Option<Json> = row.map(|row| row.parse().unwrap_or_default());
     let mut differences = Map::new();
     for (column, expression) in &check.compare {
         let theirs = expression
@@ -39,7 +38,10 @@ pub(super) fn judge(
             .map_err(|error| PassError::Expression(format!("compare.{column}"), error))?;
         let ours = columns.as_ref().map(|columns| &columns[column]);
         if !ours.is_some_and(|ours| same(ours, &theirs)) {
-            differences.insert(column.clone(), json!({ "here": ours, "provider": theirs }));
+            differences.insert(
+                column.clone(),
+                json!({ "here": ours.map(Json::to_value), "provider": theirs.to_value() }),
+            );
         }
     }
     let kind = match row {
@@ -56,29 +58,27 @@ pub(super) fn judge(
 }
 
 /// A column's type is the user's choice: 42 is "42", and a time is its Unix seconds.
-fn same(ours: &Value, theirs: &Value) -> bool {
-    let time = |value: &Value| match value {
-        Value::String(text) => text
+fn same(ours: &Json, theirs: &Json) -> bool {
+    let time = |value: &Json| match value.text() {
+        Some(text) => text
             .parse::<Timestamp>()
             .or_else(|_| format!("{text}Z").parse())
             .ok(),
-        _ => Timestamp::from_second(value.as_i64()?).ok(),
+        None => Timestamp::from_second(value.raw().parse().ok()?).ok(),
     };
-    let reads_as = |text: &str, value: &Value| {
-        serde_json::from_str(text).is_ok_and(|parsed: Value| {
-            !parsed.is_string() && !parsed.is_null() && same(&parsed, value)
-        })
-    };
-    match (ours, theirs) {
-        _ if ours == theirs => true,
-        (Value::Number(a), Value::Number(b)) => {
-            (a.is_f64() || b.is_f64()) && a.as_f64() == b.as_f64()
-        }
+    let number = |value: &Json| decimal(&value.id()?);
+    match (ours.text(), theirs.text()) {
         _ if time(ours).is_some() && time(ours) == time(theirs) => true,
-        (Value::String(text), other) | (other, Value::String(text)) => {
-            reads_as(text, other) && !other.is_string()
+        (Some(ours), Some(theirs)) => ours == theirs,
+        _ if number(ours).is_some() => number(ours) == number(theirs),
+        (Some(text), None) => {
+            !theirs.is_null()
+                && text
+                    .parse()
+                    .is_ok_and(|read: Json| read.to_value() == theirs.to_value())
         }
-        _ => false,
+        (None, Some(_)) => same(theirs, ours),
+        (None, None) => ours.to_value() == theirs.to_value(),
     }
 }
 
@@ -113,7 +113,11 @@ mod tests {
                 false,
             ),
         ] {
-            assert_eq!(same(&ours, &theirs), expected, "{ours} and {theirs}");
+            assert_eq!(
+                same(&ours.clone().into(), &theirs.clone().into()),
+                expected,
+                "{ours} and {theirs}"
+            );
         }
     }
 }

@@ -20,6 +20,10 @@ pub(super) enum PassError {
     Lacks { what: &'static str, place: String },
     #[error("the API gave an empty page where it promised more")]
     EmptyPage,
+    #[error(
+        "the API listed no `{0}` event for a span in which webhooks brought {1}; check that `api` is for the same account and mode, and that its list has this type"
+    )]
+    SawLess(String, i64),
     #[error("the API's pages do not advance")]
     Circular,
     #[error("the API's list has not ended after {0} pages")]

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use hookwell_config::{Log, Reconcile};
+use hookwell_config::{Accounts, Log, Reconcile};
 use hookwell_ledger::Hash;
+use hookwell_providers::Provider;
 use jiff::Timestamp;
 
 use super::work::Found;
@@ -20,6 +21,8 @@ pub(super) struct Recovery<'a> {
     pub from: Timestamp,
     pub to: Timestamp,
     handed_over: HashSet<Hash>,
+    /// The types of all that the API has listed.
+    listed: HashSet<String>,
 }
 
 /// Gives the new watermark, if the pass has earned one.
@@ -59,19 +62,48 @@ pub(super) async fn recover(
         from,
         to,
         handed_over: HashSet::new(),
+        listed: HashSet::new(),
     };
     match &settings.log {
         Log::Stripe => stripe::read(&mut recovery).await?,
         Log::GitHub { hook } => github::read(&mut recovery, hook).await?,
         Log::Described(log) => described::read(&mut recovery, log).await?,
     }
+    let kept_from = keeps.map_or(from, |keeps| earlier(pass.started_at, keeps));
+    recovery.check_against_webhooks(from.max(kept_from)).await?;
     Ok((from <= usual).then_some(to))
 }
 
 impl Recovery<'_> {
-    /// Whether the pass is about an event of this time and type.
-    pub fn wants(&self, time: Timestamp, kind: &str) -> bool {
+    /// Notes an event that the API has listed, and says whether the pass is about its time and type.
+    pub fn wants(&mut self, time: Timestamp, kind: &str) -> bool {
+        if !self.listed.contains(kind) && self.listed.len() < REMEMBERED {
+            self.listed.insert(kind.to_owned());
+        }
         (self.from..=self.to).contains(&time) && self.work.source.types.matches(kind)
+    }
+
+    /// A list that lacks a whole type of what did arrive says nothing about what did not, as when the API misreads a
+    /// filter or the token is another account's.
+    async fn check_against_webhooks(&self, from: Timestamp) -> Result<(), PassError> {
+        let Work { ledger, source, .. } = self.work;
+        let was_read = |account: &Option<String>| match self.work.accounts() {
+            Accounts::Own if source.provider == Provider::STRIPE => account.is_none(),
+            Accounts::Connected => account.is_some(),
+            _ => true,
+        };
+        let mut received = ledger
+            .webhooks_received(&source.name, from, self.to)
+            .await?
+            .into_iter();
+        let unlisted = received.find(|webhooks| {
+            was_read(&webhooks.account)
+                && source.types.matches(&webhooks.event_type)
+                && !self.listed.contains(&webhooks.event_type)
+        });
+        unlisted.map_or(Ok(()), |webhooks| {
+            Err(PassError::SawLess(webhooks.event_type, webhooks.count))
+        })
     }
 
     /// Notes how far a list that runs from newest to oldest has come.

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use hookwell_config::{Field, List, TimeFormat};
-use hookwell_providers::{Event, Headers, Provider, Request, Unreadable, parse_json, safe_text};
-use serde_json::Value;
+use hookwell_providers::{Event, Headers, Json, Provider, Request, Unreadable, safe_text};
 
 use super::PassError;
 use super::events::Recovery;
@@ -67,7 +66,7 @@ async fn recover(recovery: &Recovery<'_>, hook: &str, summary: &Summary) -> Resu
         .map_err(|_| PassError::lacks("whole number in an item", "id"))?;
     let url = recovery.work.url(&format!("{hook}/deliveries/{number}"))?;
     let detail = recovery.work.get(&url, &Headers::new()).await?;
-    let found = match parse_json(&detail.body) {
+    let found = match Json::parse(&detail.body) {
         Err(Unreadable::TooDeep) => Err(Unreadable::TooDeep),
         detail => delivery(recovery, summary, &detail?),
     };
@@ -79,22 +78,22 @@ async fn recover(recovery: &Recovery<'_>, hook: &str, summary: &Summary) -> Resu
 fn delivery(
     recovery: &Recovery<'_>,
     summary: &Summary,
-    detail: &Value,
+    detail: &Json,
 ) -> Result<Found, Unreadable> {
     let request = &detail["request"];
     // The log shows a form-encoded hook's payload as JSON too.
-    let payload = Some(&request["payload"]).filter(|payload| payload.is_object());
+    let payload = Some(&request["payload"]).filter(|payload| payload.fields().is_some());
     let payload = payload.ok_or(Unreadable::MissingField("request.payload"))?;
     let mut headers = Headers::from_iter([
         ("x-github-delivery", &*summary.guid),
         ("x-github-event", &summary.event),
     ]);
-    for (name, value) in request["headers"].as_object().into_iter().flatten() {
-        if let Some(value) = value.as_str()
+    for (name, value) in request["headers"].fields().into_iter().flatten() {
+        if let Some(value) = value.text()
             && Provider::GITHUB.forwards(&name.to_ascii_lowercase())
             && headers.get(name).is_none()
         {
-            headers.push(safe_text(name.as_bytes()), value);
+            headers.push(safe_text(name.as_bytes()), value.as_bytes());
         }
     }
     let mut found = Found::json(Event::default(), headers, payload);
@@ -113,6 +112,6 @@ fn unreadable(summary: &Summary, cause: Unreadable) -> Found {
     Found::json(
         Event::unreadable(about.to_string().as_bytes(), cause),
         Headers::new(),
-        &about,
+        &about.into(),
     )
 }

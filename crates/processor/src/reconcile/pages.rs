@@ -4,10 +4,9 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
 use hookwell_config::{EventList, List, Next};
-use hookwell_providers::{Headers, parse_json, safe_text};
+use hookwell_providers::{Headers, Json, safe_text};
 use reqwest::Url;
 use reqwest::header::{HeaderMap, LINK};
-use serde_json::Value;
 
 use super::{PassError, Work};
 
@@ -28,7 +27,7 @@ pub(super) struct Pages<'a> {
 pub(super) struct Item {
     /// Fit to store.
     pub id: String,
-    pub value: Value,
+    pub value: Json,
 }
 
 /// Sets a query parameter, in place of any of that name.
@@ -79,8 +78,8 @@ impl<'a> Pages<'a> {
             return Err(PassError::Endless(MAX_PAGES));
         }
         let fetched = self.work.get(&url, &self.account).await?;
-        let (mut body, list) = (parse_json(&fetched.body)?, self.list);
-        let Some(Value::Array(values)) = list.items.take(&mut body) else {
+        let (body, list) = (Json::parse(&fetched.body)?, self.list);
+        let Some(values) = list.items.of(&body).and_then(Json::items) else {
             return Err(PassError::lacks("list", &list.items));
         };
         let item = |value| match list.id.text(&value) {
@@ -91,14 +90,15 @@ impl<'a> Pages<'a> {
             None => Err(PassError::lacks("id in an item", &list.id)),
         };
         let items = values
-            .into_iter()
+            .iter()
+            .cloned()
             .map(item)
             .collect::<Result<Vec<_>, _>>()?;
 
         let more = (list.more.as_ref())
             .map(|more| {
                 more.of(&body)
-                    .and_then(Value::as_bool)
+                    .and_then(|more| more.raw().parse().ok())
                     .ok_or_else(|| PassError::lacks("true or false", more))
             })
             .transpose()?;
@@ -129,7 +129,7 @@ impl<'a> Pages<'a> {
         &self,
         mut url: Url,
         headers: &HeaderMap,
-        body: &Value,
+        body: &Json,
         items: &[Item],
     ) -> Result<Option<Url>, PassError> {
         let join = |link: Option<String>| {

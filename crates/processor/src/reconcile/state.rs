@@ -1,15 +1,14 @@
 //! A state check. The user's rows are first set aside in the ledger, so that memory holds only one page of either side.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use hookwell_config::Check;
 use hookwell_ledger::reconcile::{Finding, FindingKind, Local};
-use hookwell_providers::{Event, Headers, Provider, parse_json, safe_text};
+use hookwell_providers::{Event, Headers, Json, Provider, safe_text};
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::StatusCode;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::compare::judge;
 use super::pages::{Item, Pages, set};
@@ -88,7 +87,7 @@ impl Checker<'_> {
     fn judge(
         &self,
         id: &str,
-        object: &Arc<Value>,
+        object: &Json,
         rows: &HashMap<String, String>,
     ) -> Result<Option<Finding>, PassError> {
         judge(
@@ -112,10 +111,7 @@ impl Checker<'_> {
             source,
             ..
         } = self.work;
-        let objects: HashMap<_, _> = page
-            .into_iter()
-            .map(|item| (item.id, Arc::new(item.value)))
-            .collect();
+        let objects: HashMap<_, _> = page.into_iter().map(|item| (item.id, item.value)).collect();
         let ids: Vec<_> = objects.keys().map(String::as_str).collect();
         let rows = ledger.check_rows_take(pass, &ids).await?;
         let mut suspects = Vec::new();
@@ -153,10 +149,10 @@ impl Checker<'_> {
         );
         let object = match work.get(&work.url(&path)?, &Headers::new()).await {
             Err(ApiError::Status(StatusCode::NOT_FOUND)) => return Ok(Some(finding)),
-            fetched => parse_json(&fetched?.body)?,
+            fetched => Json::parse(&fetched?.body)?,
         };
         // An API that wraps its lists usually wraps single objects alike.
-        let is_it = |value: &&Value| {
+        let is_it = |value: &&Json| {
             self.check
                 .list
                 .id
@@ -167,12 +163,8 @@ impl Checker<'_> {
             .into_iter()
             .flatten()
             .find(is_it);
-        let object = Arc::new(
-            object
-                .ok_or_else(|| PassError::lacks("such object", &self.check.get))?
-                .clone(),
-        );
-        let Some(finding) = self.judge(id, &object, &self.rows_now(&[id]).await?)? else {
+        let object = object.ok_or_else(|| PassError::lacks("such object", &self.check.get))?;
+        let Some(finding) = self.judge(id, object, &self.rows_now(&[id]).await?)? else {
             return Ok(None);
         };
         let event = Event {
@@ -182,10 +174,7 @@ impl Checker<'_> {
             time: read_began,
             ..Event::default()
         };
-        let payload = work
-            .source
-            .provider
-            .envelope(&event, Arc::unwrap_or_clone(object));
+        let payload = work.source.provider.envelope(&event, object.clone());
         work.hand_over(Found::json(event, Headers::new(), &payload))
             .await?;
         Ok(Some(Finding {

@@ -4,41 +4,76 @@ use std::time::Duration;
 
 use hookwell_config::{Accounts, Field, List, Next, TimeFormat};
 use hookwell_providers::{Headers, Provider, Request};
-use reqwest::Url;
+use reqwest::{StatusCode, Url};
+use serde_json::json;
 
-use super::PassError;
 use super::events::Recovery;
 use super::pages::{Item, Pages};
 use super::work::Found;
+use super::{PassError, Work};
+use crate::provider_api::ApiError;
 
 pub(super) const KEEPS: Duration = Duration::from_secs(30 * 24 * 3600);
 const TYPES_PER_REQUEST: usize = 20;
 
 pub(super) async fn read(recovery: &mut Recovery<'_>) -> Result<(), PassError> {
     let work = recovery.work;
-    let accounts = work
-        .source
-        .api
-        .as_ref()
-        .map_or(Accounts::Own, |api| api.accounts);
-    if accounts != Accounts::Connected {
-        read_account(recovery, None).await?;
-    }
-    if accounts == Accounts::Own {
-        return Ok(());
-    }
-    let list = List::usual(Provider::STRIPE, "/v1/accounts?limit=100");
-    let mut pages = Pages::new(work, &list, work.url(&list.path)?);
+    let accounts = work.accounts();
     let mut outcome = Ok(());
-    while let Some(page) = pages.next().await? {
-        work.count(|tally| tally.read -= page.len() as i64);
-        for Item { id, .. } in page {
-            // One account that refuses must not keep the others' events from being recovered.
-            let read = read_account(recovery, Some(&id)).await;
-            outcome = outcome.and(read.map_err(|error| PassError::Account(id, Box::new(error))));
+    if accounts != Accounts::Connected {
+        outcome = read_account(recovery, None).await;
+    }
+    let connected = match accounts {
+        Accounts::Own => Vec::new(),
+        Accounts::Seen => work.ledger.accounts_seen(&work.source.name).await?,
+        Accounts::Connected | Accounts::OwnAndConnected => connected_accounts(work).await?,
+    };
+    let mut refusing = Vec::new();
+    for id in connected {
+        // One account that fails must not keep the others' events from being recovered.
+        match read_account(recovery, Some(&id)).await {
+            Err(PassError::Api(ApiError::Status(StatusCode::FORBIDDEN)))
+                if accounts == Accounts::Seen =>
+            {
+                refusing.push(id)
+            }
+            read => {
+                outcome = outcome.and(read.map_err(|error| PassError::Account(id, Box::new(error))))
+            }
         }
     }
-    outcome
+    outcome.and(forget_disconnected(work, refusing).await)
+}
+
+/// Stripe answers 403 for an account that has left the platform. For one that has not, 403 is a fault.
+async fn forget_disconnected(work: &Work<'_>, refusing: Vec<String>) -> Result<(), PassError> {
+    let connected = if refusing.is_empty() {
+        Vec::new()
+    } else {
+        connected_accounts(work).await?
+    };
+    for id in refusing {
+        if connected.contains(&id) {
+            return Err(PassError::Account(
+                id,
+                Box::new(ApiError::Status(StatusCode::FORBIDDEN).into()),
+            ));
+        }
+        if !work.pass.dry_run {
+            work.ledger.account_forget(&work.source.name, &id).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn connected_accounts(work: &Work<'_>) -> Result<Vec<String>, PassError> {
+    let list = List::usual(Provider::STRIPE, "/v1/accounts?limit=100");
+    let (mut pages, mut ids) = (Pages::new(work, &list, work.url(&list.path)?), Vec::new());
+    while let Some(page) = pages.next().await? {
+        work.count(|tally| tally.read -= page.len() as i64);
+        ids.extend(page.into_iter().map(|item| item.id));
+    }
+    Ok(ids)
 }
 
 async fn read_account(recovery: &mut Recovery<'_>, account: Option<&str>) -> Result<(), PassError> {
@@ -89,11 +124,11 @@ async fn read_list(
         .for_account(account.map(|id| (header, id)).into_iter().collect());
     while let Some(page) = pages.next().await? {
         let mut wanted = Vec::new();
-        for Item { mut value, .. } in page {
+        for Item { value, .. } in page {
             // A pushed event names its account; a listed one may not.
-            if let Some((fields, account)) = value.as_object_mut().zip(account) {
-                fields.insert(field.to_owned(), account.into());
-            }
+            let named =
+                account.and_then(|account| value.with_field(field, Some(&json!(account).into())));
+            let value = named.unwrap_or(value);
             let mut found = Found::json(Default::default(), Headers::new(), &value);
             found.event = work
                 .source
@@ -107,11 +142,11 @@ async fn read_list(
                 .or_else(|| TimeFormat::Rfc3339.parse(created));
             let time = time.ok_or_else(|| PassError::lacks("time in an item", "created"))?;
             let kind = match found.event.unreadable {
-                Some(_) => value["type"].as_str().unwrap_or_default(),
-                None => &found.event.r#type,
+                Some(_) => value["type"].text().unwrap_or_default(),
+                None => found.event.r#type.as_str().into(),
             };
             recovery.reached(time);
-            if recovery.wants(time, kind) {
+            if recovery.wants(time, &kind) {
                 wanted.push(found);
             }
         }

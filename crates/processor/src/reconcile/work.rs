@@ -4,14 +4,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use hookwell_broker::{Delivery, Origin};
-use hookwell_config::Source;
+use hookwell_config::{Accounts, Source};
 use hookwell_ledger::Ledger;
 use hookwell_ledger::reconcile::{Pass, Tally};
-use hookwell_providers::{Event, Headers};
+use hookwell_providers::{Event, Headers, Json};
 use hookwell_telemetry::TraceParent;
 use jiff::Timestamp;
 use reqwest::Url;
-use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::{PassError, Plan};
@@ -43,7 +42,7 @@ pub(super) struct Found {
 }
 
 impl Found {
-    pub fn json(event: Event, mut headers: Headers, body: &Value) -> Self {
+    pub fn json(event: Event, mut headers: Headers, body: &Json) -> Self {
         headers.push("content-type", "application/json");
         Self {
             event,
@@ -68,6 +67,14 @@ impl<'a> Work<'a> {
             tally: Mutex::default(),
             retried: Mutex::default(),
         }
+    }
+
+    /// Whose Stripe events the source gets.
+    pub fn accounts(&self) -> Accounts {
+        self.source
+            .api
+            .as_ref()
+            .map_or(Accounts::Own, |api| api.accounts)
     }
 
     pub fn tally(&self) -> Tally {

@@ -1,5 +1,6 @@
 //! Decides which runs an event causes.
 
+mod livemode;
 mod order;
 
 use std::cell::LazyCell;
@@ -7,10 +8,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hookwell_config::{EvalError, EventFields, Scope, Source};
-use hookwell_ledger::{Content, EffectId, EventFacts, Fault, NewEvent, NewRun, Routed, RunKey};
-use hookwell_providers::Provider;
+use hookwell_ledger::{
+    Content, EffectId, EventFacts, Fault, Ledger, NewEvent, NewRun, Routed, RunKey,
+};
+use hookwell_providers::{Headers, Provider, safe_text};
 
+use self::livemode::LiveSources;
 use crate::effect::Effect;
+use crate::outage::persist;
 
 /// Starts the type of a repair, which ends in the name of the one effect that it is for.
 pub(crate) const REPAIR: &str = "hookwell.repair.";
@@ -19,6 +24,7 @@ pub(crate) struct Router {
     sources: BTreeMap<String, Source>,
     effects: Vec<Arc<Effect>>,
     considered: Vec<EffectId>,
+    live: LiveSources,
 }
 
 /// Why an effect does not want an event.
@@ -35,6 +41,7 @@ impl Router {
             sources,
             effects,
             considered,
+            live: LiveSources::default(),
         }
     }
 
@@ -62,17 +69,50 @@ impl Router {
     /// Why the event's own source wants nothing done for it.
     fn out_of_bounds(&self, event: &EventFacts) -> Option<String> {
         let source = self.sources.get(&event.source)?;
-        match (
-            source.start_at.zip(event.time),
-            source.livemode.zip(event.livemode),
-        ) {
-            (Some((start, time)), _) if time < start => {
-                Some(format!("older than `start_at`, {start}"))
+        match source.start_at.zip(event.time) {
+            Some((start, time)) if time < start => Some(format!("older than `start_at`, {start}")),
+            _ => self.live.objection(source, event),
+        }
+    }
+
+    /// Takes the runs from routed test events that came after a live one, here or at another replica.
+    pub async fn ignore_tests_of_live_sources(&self, ledger: &Ledger, events: &mut [NewEvent]) {
+        let unsure: Vec<_> = events
+            .iter()
+            .map(|event| &event.facts)
+            .filter(|event| self.live.is_unsure_of(event))
+            .collect();
+        if !unsure.is_empty() {
+            let live = unsure.iter().filter(|event| event.livemode == Some(true));
+            let live: Vec<_> = live.map(|event| event.source.as_str()).collect();
+            persist("learn which sources are live", || {
+                self.live.exchange(ledger, &live)
+            })
+            .await;
+        }
+        for event in events.iter_mut().filter(|event| !event.unreadable) {
+            self.live.note(&event.facts);
+            if let Some(reason) = self.out_of_bounds(&event.facts) {
+                (event.runs, event.reason) = (Vec::new(), Some(reason));
             }
-            (_, Some((wanted, mode))) if wanted != mode => {
-                Some(format!("its `livemode` is {mode}"))
-            }
-            _ => None,
+        }
+    }
+
+    /// Comes before routing stored events again.
+    pub async fn learn_live_sources(&self, ledger: &Ledger) -> Result<(), hookwell_ledger::Error> {
+        self.live.exchange(ledger, &[]).await
+    }
+
+    /// Gives an event whose id another event has an id of its own, and routes it under that.
+    pub fn route_as_variant(&self, mut event: NewEvent) -> NewEvent {
+        let variant = event.variant.take().unwrap_or_default();
+        event.facts.event_id =
+            safe_text(format!("{}~{variant:.32}", event.facts.event_id).as_bytes());
+        event.runs.clear();
+        self.route_new(&mut event);
+        NewEvent {
+            variant: None,
+            ..event
         }
     }
 
@@ -84,6 +124,15 @@ impl Router {
                 return (event.unknown_source, event.reason) = (true, Some(fault.message));
             }
         };
+        // What reconciliation finds is not the bytes that were sent, so only its id can be compared.
+        if let Some(source) = self
+            .sources
+            .get(&event.facts.source)
+            .filter(|_| !event.facts.reconciled)
+        {
+            let identity = source.identity(&headers(&event.content), &event.content.body);
+            (event.variant, event.content_digest) = (identity.variant, identity.content);
+        }
         event.reason = self.out_of_bounds(&event.facts);
         if event.reason.is_some() {
             return;
@@ -140,7 +189,7 @@ fn decide<'a>(
     let config = &effect.config;
     let wanted = match event.kind.strip_prefix(REPAIR).filter(|_| event.reconciled) {
         Some(name) => name == config.name || config.renamed_from.as_deref() == Some(name),
-        None => config.on.matches(&event.kind),
+        None => config.takes(&event.source, &event.kind),
     };
     if !wanted || !config.sources.contains(&event.source) {
         return Ok(Err(Pass::OtherEvents));
@@ -182,10 +231,13 @@ pub(crate) fn scope(provider: Provider, event: &EventFacts, content: &Content) -
         }
         .to_owned(),
     };
-    let headers = content
+    Scope::new(fields, headers(content), provider, content.body.clone())
+}
+
+fn headers(content: &Content) -> Headers {
+    content
         .headers
         .iter()
         .map(|(name, value)| (name.as_str(), &value[..]))
-        .collect();
-    Scope::new(fields, headers, provider, content.body.clone())
+        .collect()
 }

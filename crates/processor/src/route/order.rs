@@ -48,10 +48,14 @@ pub(super) fn place<'a>(
                 .eval_json(scope())
                 .map_err(in_setting("latest_only.version"))?;
             Some(
-                Version::of(&value, event.rank)
+                Version::of(&value.to_value(), event.rank)
                     .ok_or_else(|| no_version("expected a number or an RFC 3339 time"))?,
             )
         }
+    };
+    let property = match object.filter(|_| version.is_some()) {
+        Some(object) => property(scope())?.map(|name| object.property(&name)),
+        None => None,
     };
     let after = match config.after.as_ref().zip(effect.prerequisite) {
         None => None,
@@ -68,6 +72,16 @@ pub(super) fn place<'a>(
         object,
         ordered: object.is_some() && effect.takes_turns(),
         version,
+        property,
         after,
     })
+}
+
+/// The one property of its object that the event carries, where the provider reports changes that way.
+fn property(scope: &Scope) -> Result<Option<String>, Fault> {
+    let Some(field) = scope.provider().property_field() else {
+        return Ok(None);
+    };
+    let payload = scope.payload().map_err(in_setting("latest_only"))?;
+    Ok(payload[field].id().map(String::from))
 }

@@ -42,6 +42,7 @@ pub(crate) fn start(cx: &Arc<Context>, tasks: &mut JoinSet<()>, shutdown: &Cance
         }),
         ("replays", second / 2, |cx| advance_replays(cx).boxed()),
         ("incidents", second, |cx| watch_incidents(cx).boxed()),
+        ("erasures", 2 * second, |cx| finish_erasures(cx).boxed()),
         ("alerts", second, |cx| alerts::send(cx).boxed()),
         ("prune", prune::interval(&cx.retention), |cx| {
             prune::prune(cx).boxed()
@@ -55,6 +56,11 @@ pub(crate) fn start(cx: &Arc<Context>, tasks: &mut JoinSet<()>, shutdown: &Cance
 
 async fn advance_replays(cx: Arc<Context>) -> Result<(), ChoreError> {
     Ok(cx.wake(&cx.ledger.replays_advance().await?).await?)
+}
+
+async fn finish_erasures(cx: Arc<Context>) -> Result<(), ChoreError> {
+    while cx.ledger.erasures_finish().await? {}
+    Ok(())
 }
 
 async fn watch_incidents(cx: Arc<Context>) -> Result<(), ChoreError> {

@@ -65,7 +65,9 @@ pub(super) async fn make(
     (
         Attempt {
             outcome: ended.outcome,
-            fault: ended.fault,
+            fault: ended
+                .fault
+                .map(|fault| Fault::new(fault.cause, effect.masks.apply(fault.message))),
             ..attempt
         },
         Some(verdict),
@@ -99,6 +101,7 @@ async fn perform(
         fetched: false,
         trace,
         traces: &cx.meters.traces,
+        masks: &effect.masks,
         deadline,
     };
     if let Some(current) = effect.action.fetcher.current(&job, &event.facts).await? {

@@ -1,8 +1,8 @@
 //! Adyen: payment notifications sign eight fields of each item; its other webhooks sign the body.
 
 use jiff::Timestamp;
+use serde_json::json;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 use crate::event::MAX_BATCH;
 use crate::preset::Preset;
@@ -13,8 +13,8 @@ use crate::shape::At::Body;
 use crate::shape::Shape;
 use crate::verify::{Check, same};
 use crate::{
-    Answer, Defaults, Encoding, Event, Headers, Key, KeyError, Rejection, Request, Signed,
-    Unreadable, parse_time, payload, safe_text,
+    Answer, Defaults, Encoding, Event, Headers, Identity, Json, Key, KeyError, Rejection, Request,
+    Signed, Unreadable, digest, parse_time, safe_text,
 };
 
 const ITEM: &str = "NotificationRequestItem";
@@ -81,9 +81,9 @@ impl Scheme for Adyen {
         items
             .iter()
             .try_fold(None, |_, item| {
-                let item = &payload::json(item.get().as_bytes()).unwrap_or_default()[ITEM];
+                let item = &Json::parse(item.get().as_bytes()).unwrap_or_default()[ITEM];
                 let given = item["additionalData"]["hmacSignature"]
-                    .as_str()
+                    .text()
                     .and_then(|text| Encoding::Base64.decode(text.as_bytes()));
                 let given = given.ok_or(Rejection::Body("has an item with no hmacSignature"))?;
                 check
@@ -114,6 +114,16 @@ impl Scheme for Adyen {
         items.into_iter().map(alone).collect()
     }
 
+    /// A report's `pspReference` is its file's name, which every merchant account has.
+    fn identity(&self, _: &Headers, body: &[u8]) -> Identity {
+        let payload = Json::parse(body).unwrap_or_default();
+        let account = payload["notificationItems"]["0"][ITEM]["merchantAccountCode"].id();
+        Identity {
+            variant: account.map(|account| digest(account.as_bytes())),
+            ..Identity::default()
+        }
+    }
+
     /// Older webhooks need the words, and newer ones do not mind.
     fn acknowledgement(&self, _: &Request<'_>) -> Answer {
         Answer::with("text/plain", "[accepted]")
@@ -123,25 +133,28 @@ impl Scheme for Adyen {
         if notification(request.body).is_none() {
             return Ok(Signed::default());
         }
-        let mut payload = payload::json(request.body).map_err(|_| KeyError::Body)?;
-        for item in payload
-            .get_mut("notificationItems")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten()
-        {
-            let signature = Encoding::Base64.encode(&mac(key, &item[ITEM])?);
-            let fields = item
-                .get_mut(ITEM)
-                .and_then(Value::as_object_mut)
-                .ok_or(KeyError::Body)?;
-            let data = fields
-                .entry("additionalData")
-                .or_insert(json!({}))
-                .as_object_mut()
-                .ok_or(KeyError::Body)?;
-            data.insert("hmacSignature".to_owned(), signature.into());
-        }
+        let payload = Json::parse(request.body).map_err(|_| KeyError::Body)?;
+        let signed = |wrapped: &Json| {
+            let item = &wrapped[ITEM];
+            let signature = json!(Encoding::Base64.encode(&mac(key, item)?)).into();
+            let data = item
+                .get("additionalData")
+                .cloned()
+                .unwrap_or_else(|| json!({}).into());
+            (data.with_field("hmacSignature", Some(&signature)))
+                .and_then(|data| item.with_field("additionalData", Some(&data)))
+                .and_then(|item| wrapped.with_field(ITEM, Some(&item)))
+                .ok_or(KeyError::Body)
+        };
+        let items = payload["notificationItems"]
+            .items()
+            .unwrap_or_default()
+            .iter()
+            .map(signed);
+        let items = Json::list(items.collect::<Result<Vec<_>, _>>()?);
+        let payload = payload
+            .with_field("notificationItems", Some(&items))
+            .ok_or(KeyError::Body)?;
         Ok(Signed {
             body: Some(payload.to_string().into()),
             ..Signed::default()
@@ -168,21 +181,20 @@ fn notification(body: &[u8]) -> Option<Notification<'_>> {
     serde_json::from_slice(body).ok()
 }
 
-fn text(item: &Value, pointer: &str) -> String {
-    match item.pointer(pointer) {
-        None | Some(Value::Null) => String::new(),
-        Some(Value::String(text)) => text.clone(),
-        Some(other) => other.to_string(),
-    }
+fn text(item: &Json, pointer: &str) -> String {
+    let value = item.pointer(pointer).filter(|value| !value.is_null());
+    value.map_or_else(String::new, |value| {
+        value.text().unwrap_or(value.raw().into()).into()
+    })
 }
 
-fn mac(key: &Key, item: &Value) -> Result<Vec<u8>, KeyError> {
+fn mac(key: &Key, item: &Json) -> Result<Vec<u8>, KeyError> {
     let signed = SIGNED_FIELDS.map(|pointer| text(item, pointer)).join(":");
     Ok(key.mac(&[signed.as_bytes()])?.as_ref().to_vec())
 }
 
 fn event(item: &RawValue) -> Result<Event, Unreadable> {
-    let item = &payload::json(item.get().as_bytes())?[ITEM];
+    let item = &Json::parse(item.get().as_bytes())?[ITEM];
     let field = |pointer| Some(text(item, pointer)).filter(|text| !text.is_empty());
     let safe = |text: String| safe_text(text.as_bytes());
     let code = field("/eventCode").ok_or(Unreadable::MissingField("eventCode"))?;

@@ -4,14 +4,13 @@ use std::borrow::Cow;
 
 use jiff::Timestamp;
 use ring::hmac;
-use serde_json::Value;
 
 use crate::preset::Preset;
 use crate::scheme::Scheme;
 use crate::verify::{Check, any_hex_mac, required};
 use crate::{
-    ApiPreset, Defaults, Event, Headers, Key, KeyError, Lifecycle, Rejection, Request, Sample,
-    Unreadable, json, payload, safe_text, samples,
+    ApiPreset, Defaults, Event, Headers, Identity, Json, Key, KeyError, Lifecycle, Rejection,
+    Request, Sample, Unreadable, body, digest, json, safe_text, samples,
 };
 
 const SIGNATURE: &str = "x-hub-signature-256";
@@ -75,11 +74,27 @@ impl Scheme for GitHub {
         }])
     }
 
-    fn payload(&self, headers: &Headers, body: &[u8]) -> Result<Value, Unreadable> {
-        payload::json(&unwrap_form(headers, body)?)
+    /// Each App that an event concerns gets its own body, under one delivery id.
+    fn identity(&self, headers: &Headers, body: &[u8]) -> Identity {
+        Identity {
+            variant: unwrap_form(headers, body).ok().map(|json| digest(&json)),
+            ..Identity::default()
+        }
     }
 
-    fn object_pointer(&self, headers: &Headers, _: &Value) -> &'static str {
+    fn has_actions(&self) -> bool {
+        true
+    }
+
+    fn payload(&self, headers: &Headers, body: &[u8]) -> Result<Json, Unreadable> {
+        match headers.is_form() {
+            true => body::json_in_form(headers, body)
+                .unwrap_or(Err(Unreadable::MissingField("payload"))),
+            false => body::json(headers, body),
+        }
+    }
+
+    fn object_pointer(&self, headers: &Headers, _: &Json) -> &'static str {
         object_pointer(headers.get(EVENT).unwrap_or_default())
     }
 
@@ -130,7 +145,7 @@ fn unwrap_form<'a>(headers: &Headers, body: &'a [u8]) -> Result<Cow<'a, [u8]>, U
     if !headers.is_form() {
         return Ok(Cow::Borrowed(body));
     }
-    payload::in_form(body)
+    body::form_field(body, "payload")
         .map(Cow::Owned)
         .ok_or(Unreadable::MissingField("payload"))
 }

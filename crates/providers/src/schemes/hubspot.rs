@@ -10,8 +10,8 @@ use crate::shape::At::Body;
 use crate::shape::Shape;
 use crate::verify::Check;
 use crate::{
-    Defaults, Encoding, Event, Headers, Key, KeyError, Rejection, Request, Unreadable, digest,
-    payload, safe_text,
+    Defaults, Encoding, Event, Headers, Json, Key, KeyError, Rejection, Request, Unreadable,
+    digest, safe_text,
 };
 
 /// HubSpot decodes just these in the URL before it signs.
@@ -69,7 +69,7 @@ impl Scheme for HubSpot {
         PRESET.shape.each(request, |body| {
             let event = PRESET.shape.event(request.headers, body)?;
             // A retry differs only in this field.
-            let mut element = payload::json(body)?;
+            let mut element = Json::parse(body)?.to_value();
             element
                 .as_object_mut()
                 .map(|fields| fields.remove("attemptNumber"));
@@ -84,6 +84,10 @@ impl Scheme for HubSpot {
                 ..event
             })
         })
+    }
+
+    fn property_field(&self) -> Option<&'static str> {
+        Some("propertyName")
     }
 
     fn sign(

@@ -12,7 +12,7 @@ use crate::scheme::Scheme;
 use crate::shape::At::{Body, Header};
 use crate::shape::Shape;
 use crate::verify::Check;
-use crate::{Defaults, Key, KeyError, Rejection, Request, Signed, payload};
+use crate::{Defaults, Headers, Identity, Json, Key, KeyError, Rejection, Request, Signed, digest};
 
 const SENT_AT: &str = "webhookTimestamp";
 
@@ -58,12 +58,20 @@ impl Scheme for Linear {
         Ok(index)
     }
 
+    /// The id is not signed, and the body holds the millisecond of its sending.
+    fn identity(&self, _: &Headers, body: &[u8]) -> Identity {
+        Identity {
+            content: Some(digest(body)),
+            ..Identity::default()
+        }
+    }
+
     fn prepare(&self, _: &Key, request: &Request<'_>, time: Timestamp) -> Result<Signed, KeyError> {
-        let mut payload = payload::json(request.body).map_err(|_| KeyError::Body)?;
-        payload
-            .as_object_mut()
-            .ok_or(KeyError::Body)?
-            .insert(SENT_AT.to_owned(), time.as_millisecond().into());
+        let now = serde_json::Value::from(time.as_millisecond()).into();
+        let payload = Json::parse(request.body)
+            .ok()
+            .and_then(|payload| payload.with_field(SENT_AT, Some(&now)));
+        let payload = payload.ok_or(KeyError::Body)?;
         Ok(Signed {
             body: Some(payload.to_string().into()),
             ..Signed::default()

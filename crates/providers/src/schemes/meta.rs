@@ -1,6 +1,7 @@
 //! Meta and WhatsApp: nested batches with no event ids.
 
-use serde_json::Value;
+use std::borrow::Cow;
+use std::collections::HashMap;
 
 use crate::event::MAX_BATCH;
 use crate::preset::Preset;
@@ -10,11 +11,12 @@ use crate::scheme::Scheme;
 use crate::shape::Shape;
 use crate::verify::{Check, same};
 use crate::{
-    Answer, Defaults, Event, Rejection, Request, Unreadable, digest, parse_time, payload, safe_text,
+    Answer, Defaults, Event, Json, Rejection, Request, Unreadable, body, digest, parse_time,
+    safe_text,
 };
 
-/// Each event repeats its envelope. Past this, the delivery is kept whole as unreadable.
-const MAX_SPLIT_BYTES: usize = 8 << 20;
+/// Each event repeats its envelope. Past this, the delivery is refused.
+const MAX_SPLIT_BYTES: usize = 64 << 20;
 
 const PRESET: Preset = Preset {
     name: "meta",
@@ -67,27 +69,25 @@ impl Scheme for Meta {
         if request.method != "GET" {
             return None;
         }
-        let query = payload::form(request.query.as_bytes());
-        let field = |name| query[name].as_str().unwrap_or_default();
+        let field = |name| body::form_field(request.query.as_bytes(), name).unwrap_or_default();
         let mut tokens = check
             .keys
             .iter()
             .filter_map(|key| key.options.verify_token.as_ref());
-        let known =
-            tokens.any(|token| same(token.as_bytes(), field("hub.verify_token").as_bytes()));
-        Some(match known && field("hub.mode") == "subscribe" {
+        let known = tokens.any(|token| same(token.as_bytes(), &field("hub.verify_token")));
+        Some(match known && field("hub.mode") == b"subscribe" {
             true => Ok(Answer::with("text/plain", field("hub.challenge"))),
             false => Err(Rejection::VerifyToken),
         })
     }
 
     fn identify(&self, request: &Request<'_>) -> Result<Vec<Event>, Unreadable> {
-        let payload = payload::json(request.body)?;
+        let payload = body::json(request.headers, request.body)?;
         payload
             .pointer("/entry/0")
             .ok_or(Unreadable::MissingField("entry"))?;
         let mut split = Split::default();
-        split.descend(payload, &LEVELS)?;
+        split.descend(&payload, &LEVELS)?;
         if let [only] = &mut split.events[..] {
             only.body = None;
         }
@@ -111,59 +111,69 @@ struct Split {
 
 impl Split {
     /// Makes one payload of the same shape for each element of each list.
-    fn descend(
-        &mut self,
-        mut payload: Value,
-        levels: &[(&str, &[&str])],
-    ) -> Result<(), Unreadable> {
+    fn descend(&mut self, payload: &Json, levels: &[(&str, &[&str])]) -> Result<(), Unreadable> {
         let Some(((place, names), inner)) = levels.split_first() else {
-            return self.add(&payload);
+            return self.add(payload);
         };
-        let mut elements = Vec::new();
-        if let Some(Value::Object(fields)) = payload.pointer_mut(place) {
-            for name in *names {
-                if fields.get(*name).is_some_and(|list| list.get(0).is_some())
-                    && let Some(Value::Array(list)) = fields.shift_remove(*name)
-                {
-                    elements.extend(list.into_iter().map(|element| (name, element)));
-                }
+        let Some(holder) = payload.pointer(place) else {
+            return self.add(payload);
+        };
+        let lists = names
+            .iter()
+            .filter_map(|name| Some((*name, holder[name].items()?)));
+        let lists: Vec<_> = lists.filter(|(_, items)| !items.is_empty()).collect();
+        let bare = lists.iter().try_fold(holder.clone(), |bare, (name, _)| {
+            bare.with_field(name, None)
+        });
+        let Some(bare) = bare.filter(|_| !lists.is_empty()) else {
+            return self.add(payload);
+        };
+        let contacts = contacts_by_id(holder);
+        // Emptied first, so that each part costs its own size rather than the whole batch's.
+        let envelope = payload.replace(place, &Json::default()).unwrap_or_default();
+        for (name, elements) in lists {
+            for element in elements {
+                let own = ["from", "recipient_id"]
+                    .iter()
+                    .find_map(|name| contacts.get(&element[name].id()?));
+                let holder = own.and_then(|own| bare.with_field("contacts", Some(own)));
+                let alone = (holder.as_ref().unwrap_or(&bare))
+                    .with_field(name, Some(&Json::list([element.clone()])))
+                    .and_then(|holder| envelope.replace(place, &holder));
+                self.descend(&alone.unwrap_or_default(), inner)?;
             }
         }
-        if elements.is_empty() {
-            return self.add(&payload);
-        }
-        elements.into_iter().try_for_each(|(name, element)| {
-            let mut alone = payload.clone();
-            if let Some(Value::Object(fields)) = alone.pointer_mut(place) {
-                fields.insert((*name).to_owned(), Value::Array(vec![element]));
-            }
-            self.descend(alone, inner)
-        })
+        Ok(())
     }
 
-    fn add(&mut self, payload: &Value) -> Result<(), Unreadable> {
-        let body = payload.to_string().into_bytes();
+    fn add(&mut self, payload: &Json) -> Result<(), Unreadable> {
+        let mut body = String::new();
+        payload.write_compact(&mut body);
         self.bytes += body.len();
         if self.events.len() == MAX_BATCH || self.bytes > MAX_SPLIT_BYTES {
             return Err(Unreadable::TooMany);
         }
         self.events
-            .push(Event::element(body, |body| Ok(event(payload, body))));
+            .push(Event::element(body.into(), |_| Ok(event(payload))));
         Ok(())
     }
 }
 
-fn event(payload: &Value, body: &[u8]) -> Event {
-    let text = |value: &Value| match value {
-        Value::String(text) if !text.is_empty() => Some(safe_text(text.as_bytes())),
-        Value::Number(number) => Some(number.to_string()),
-        _ => None,
-    };
-    let entry = &payload["entry"][0];
-    let (change, messaging) = (&entry["changes"][0], &entry["messaging"][0]);
+/// Each of WhatsApp's contacts, as a list of one. A message keeps only its own.
+fn contacts_by_id(holder: &Json) -> HashMap<Cow<'_, str>, Json> {
+    let contacts = holder["contacts"].items().unwrap_or_default().iter();
+    contacts
+        .filter_map(|contact| Some((contact["wa_id"].id()?, Json::list([contact.clone()]))))
+        .collect()
+}
+
+fn event(payload: &Json) -> Event {
+    let text = |value: &Json| value.id().map(|text| safe_text(text.as_bytes()));
+    let entry = &payload["entry"]["0"];
+    let (change, messaging) = (&entry["changes"]["0"], &entry["messaging"]["0"]);
     let (message, status) = (
-        &change["value"]["messages"][0],
-        &change["value"]["statuses"][0],
+        &change["value"]["messages"]["0"],
+        &change["value"]["statuses"]["0"],
     );
     // A status has its message's id, for each step and each member of a group.
     let of_status = text(&status["id"]).map(|_| {
@@ -177,9 +187,9 @@ fn event(payload: &Value, body: &[u8]) -> Event {
                 .as_bytes(),
         )
     });
-    let of_messaging = messaging
-        .is_object()
-        .then(|| digest(format!("{}{messaging}", entry["id"]).as_bytes()));
+    // Digests are of the tree, which is the same however the text was spaced and escaped.
+    let of_messaging = (messaging.fields())
+        .map(|_| digest(format!("{}{}", entry["id"].to_value(), messaging.to_value()).as_bytes()));
     let time = [
         &message["timestamp"],
         &status["timestamp"],
@@ -190,9 +200,9 @@ fn event(payload: &Value, body: &[u8]) -> Event {
         id: text(&message["id"])
             .or(of_status)
             .or(of_messaging)
-            .unwrap_or_else(|| digest(body)),
+            .unwrap_or_else(|| digest(payload.to_value().to_string().as_bytes())),
         r#type: text(&change["field"])
-            .or_else(|| messaging.is_object().then(|| "messaging".to_owned()))
+            .or_else(|| messaging.fields().map(|_| "messaging".to_owned()))
             .or_else(|| text(&payload["object"]))
             .unwrap_or_else(|| Event::UNKNOWN_TYPE.to_owned()),
         object_id: [&message["id"], &status["id"], &messaging["message"]["mid"]]

@@ -8,8 +8,9 @@ use crate::samples::Template;
 use crate::scheme::Scheme;
 use crate::shape::At::{Body, Header};
 use crate::shape::Shape;
+use crate::text::digest_of;
 use crate::verify::Check;
-use crate::{Defaults, Encoding, Headers, Key, KeyError, Rejection, Request};
+use crate::{Defaults, Encoding, Headers, Identity, Key, KeyError, Rejection, Request};
 
 const PRESET: Preset = Preset {
     name: "shopify",
@@ -64,6 +65,23 @@ impl Scheme for Shopify {
     fn verify(&self, request: &Request<'_>, check: &Check<'_>) -> Result<usize, Rejection> {
         let events = request.headers.get(EVENTS.header).is_some();
         if events { EVENTS } else { PRESET.signature }.verify(request, check)
+    }
+
+    /// Two subscriptions to one topic deliver one event under two ids. Without its time, equal bodies may be two events.
+    fn identity(&self, headers: &Headers, body: &[u8]) -> Identity {
+        let header = |name| {
+            let spellings = [format!("x-shopify-{name}"), format!("shopify-{name}")];
+            spellings.iter().find_map(|name| headers.filled(name))
+        };
+        let content = header("triggered-at").map(|time| {
+            let [topic, action, shop, resource] = ["topic", "action", "shop-domain", "resource-id"]
+                .map(|name| header(name).unwrap_or_default());
+            digest_of(&[topic, action, shop, resource, time, body])
+        });
+        Identity {
+            content,
+            ..Identity::default()
+        }
     }
 
     fn sign(

@@ -1,7 +1,5 @@
 //! Slack: events as JSON, commands as forms, and interactions as JSON within a form.
 
-use serde_json::Value;
-
 use crate::json::pick;
 use crate::preset::Preset;
 use crate::recipe::Recipe;
@@ -11,7 +9,7 @@ use crate::shape::At::{Body, Digest};
 use crate::shape::Shape;
 use crate::verify::Check;
 use crate::{
-    Answer, Defaults, Event, Headers, Rejection, Request, Unreadable, digest, payload, safe_text,
+    Answer, Defaults, Event, Headers, Json, Rejection, Request, Unreadable, body, digest, safe_text,
 };
 
 const PRESET: Preset = Preset {
@@ -70,11 +68,10 @@ impl Scheme for Slack {
         if !request.headers.is_form() {
             return PRESET.shape.events(request);
         }
-        if let Some(interaction) = payload::in_form(request.body) {
+        if let Some(interaction) = body::form_field(request.body, "payload") {
             return Ok(vec![PRESET.shape.event(request.headers, &interaction)?]);
         }
-        let form = payload::form(request.body);
-        let field = |name| form[name].as_str().map(|text| safe_text(text.as_bytes()));
+        let field = |name| body::form_field(request.body, name).map(|bytes| safe_text(&bytes));
         Ok(vec![Event {
             id: digest(request.body),
             r#type: field("command").ok_or(Unreadable::MissingField("command"))?,
@@ -83,10 +80,10 @@ impl Scheme for Slack {
         }])
     }
 
-    fn payload(&self, headers: &Headers, body: &[u8]) -> Result<Value, Unreadable> {
+    fn payload(&self, headers: &Headers, body: &[u8]) -> Result<Json, Unreadable> {
         if !headers.is_form() {
-            return payload::json(body);
+            return body::json(headers, body);
         }
-        payload::in_form(body).map_or_else(|| Ok(payload::form(body)), |json| payload::json(&json))
+        body::json_in_form(headers, body).unwrap_or_else(|| body::form(headers, body))
     }
 }

@@ -11,6 +11,7 @@ pub(crate) const SQUARE: Preset = Preset {
     name: "square",
     defaults: Defaults {
         signs_url: true,
+        lower_case_headers: true,
         ..Defaults::untimed("payment.updated")
     },
     signature: Recipe {

@@ -39,7 +39,10 @@ const PRESET: Preset = Preset {
     },
     ..Preset::new(
         "standard",
-        Defaults::usual("user.created").redelivers_for(3),
+        Defaults {
+            lower_case_headers: true,
+            ..Defaults::usual("user.created").redelivers_for(3)
+        },
     )
 };
 

@@ -1,15 +1,14 @@
 //! Stripe: snapshot and thin events, for one's own account and connected ones.
 
 use jiff::Timestamp;
-use serde_json::Value;
 
 use super::stripe_objects;
 use crate::preset::Preset;
 use crate::scheme::Scheme;
 use crate::verify::{Check, any_hex_mac, required, unix_seconds};
 use crate::{
-    ApiPreset, Defaults, Event, Headers, Key, KeyError, Lifecycle, Rejection, Request, Sample,
-    Unreadable, api, json, payload, samples,
+    ApiPreset, Defaults, Event, Headers, Json, Key, KeyError, Lifecycle, Rejection, Request,
+    Sample, Unreadable, api, body, json, samples,
 };
 
 const SIGNATURE: &str = "stripe-signature";
@@ -80,11 +79,11 @@ impl Scheme for Stripe {
         }])
     }
 
-    fn payload(&self, _: &Headers, body: &[u8]) -> Result<Value, Unreadable> {
-        payload::json(body)
+    fn payload(&self, headers: &Headers, body: &[u8]) -> Result<Json, Unreadable> {
+        body::json(headers, body)
     }
 
-    fn object_pointer(&self, _: &Headers, payload: &Value) -> &'static str {
+    fn object_pointer(&self, _: &Headers, payload: &Json) -> &'static str {
         if stripe_objects::is_thin(payload) {
             "/related_object"
         } else {
@@ -108,11 +107,11 @@ impl Scheme for Stripe {
         })
     }
 
-    fn object_path(&self, payload: &Value) -> Option<String> {
+    fn object_path(&self, payload: &Json) -> Option<String> {
         stripe_objects::path(payload)
     }
 
-    fn account_headers(&self, payload: &Value, account: Option<&str>) -> Headers {
+    fn account_headers(&self, payload: &Json, account: Option<&str>) -> Headers {
         let thin = stripe_objects::is_thin(payload);
         api::account_header(
             if thin {

@@ -1,6 +1,6 @@
 //! Where Stripe's API keeps each kind of object.
 
-use serde_json::Value;
+use crate::Json;
 
 /// The kinds that are retrieved by their id alone, at the plural of their name.
 const KINDS: &[&str] = &[
@@ -43,25 +43,27 @@ const KINDS: &[&str] = &[
     "transfer",
 ];
 
-pub(crate) fn is_thin(payload: &Value) -> bool {
-    payload["object"] == "v2.core.event"
+pub(crate) fn is_thin(payload: &Json) -> bool {
+    payload["object"]
+        .text()
+        .is_some_and(|kind| kind == "v2.core.event")
 }
 
-pub(crate) fn path(payload: &Value) -> Option<String> {
+pub(crate) fn path(payload: &Json) -> Option<String> {
     if is_thin(payload) {
         return payload["related_object"]["url"]
-            .as_str()
+            .text()
             .filter(|path| path.starts_with('/'))
-            .map(str::to_owned);
+            .map(String::from);
     }
     let object = &payload["data"]["object"];
     let kind = object["object"]
-        .as_str()
-        .filter(|kind| KINDS.contains(kind))?;
+        .text()
+        .filter(|kind| KINDS.contains(&&**kind))?;
     // Coupons, plans and products may have any text for an id.
     let id = object["id"]
-        .as_str()
-        .filter(|id| !matches!(*id, "" | "." | ".."))?;
+        .text()
+        .filter(|id| !matches!(&**id, "" | "." | ".."))?;
     let id = form_urlencoded::byte_serialize(id.as_bytes())
         .collect::<String>()
         .replace('+', "%20");
@@ -76,7 +78,8 @@ mod tests {
 
     #[test]
     fn known_kinds_have_a_path_that_an_id_cannot_leave() {
-        let of = |kind, id| path(&json!({ "data": { "object": { "object": kind, "id": id } } }));
+        let of =
+            |kind, id| path(&json!({ "data": { "object": { "object": kind, "id": id } } }).into());
         assert_eq!(
             of("checkout.session", "cs_1").unwrap(),
             "/v1/checkout/sessions/cs_1"

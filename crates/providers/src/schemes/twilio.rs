@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use crate::preset::Preset;
 use crate::recipe::Recipe;
@@ -12,7 +13,7 @@ use crate::shape::Shape;
 use crate::verify::{Check, required, same};
 use crate::{
     Algorithm, Answer, Defaults, Encoding, Event, Headers, Key, KeyError, Rejection, Request,
-    Signed, Unreadable, digest, safe_text,
+    Signed, Unreadable, body, digest, safe_text,
 };
 
 const SETTINGS: &str = "x-twilio-webhooks-signature-settings";
@@ -89,19 +90,33 @@ impl Scheme for Twilio {
     }
 
     fn identify(&self, request: &Request<'_>) -> Result<Vec<Event>, Unreadable> {
-        let payload = self.payload(request.headers, request.body)?;
+        // Only fields that it can read name the event, so one in another charset does not keep it from being stored.
+        let payload = match request.headers.is_form() {
+            true => {
+                Value::from_iter(body::form_fields(request.body).filter_map(|(name, value)| {
+                    String::from_utf8(name)
+                        .ok()
+                        .zip(String::from_utf8(value).ok())
+                }))
+            }
+            false => body::json(request.headers, request.body)?.to_value(),
+        };
         let field = |name: &str| payload[name].as_str().filter(|text| !text.is_empty());
         let object = OBJECTS
             .iter()
             .find_map(|(name, noun, statuses)| Some((field(name)?, noun, statuses)));
-        let kind = match (field("EventType"), object) {
-            (Some(kind), _) => kind.to_owned(),
-            (_, Some((_, noun, statuses))) => match statuses.iter().find_map(|name| field(name)) {
-                Some(status) => format!("{noun}.{status}"),
-                None => (*noun).to_owned(),
-            },
-            _ => Event::UNKNOWN_TYPE.to_owned(),
-        };
+        let with_status = object.and_then(|(_, noun, statuses)| {
+            Some(format!(
+                "{noun}.{}",
+                statuses.iter().find_map(|name| field(name))?
+            ))
+        });
+        // WhatsApp's status callbacks have an `EventType` too, which only repeats the status.
+        let kind = with_status
+            .as_deref()
+            .or(field("EventType"))
+            .or(object.map(|(_, noun, _)| *noun));
+        let kind = kind.unwrap_or(Event::UNKNOWN_TYPE);
         // A sid names the object, and comes again with each status: only all that was sent tells events apart.
         let content = match request.headers.is_form() {
             true => [canonical(request.query.as_bytes()), canonical(request.body)],
@@ -126,6 +141,10 @@ impl Scheme for Twilio {
     /// TwiML for "do nothing".
     fn acknowledgement(&self, _: &Request<'_>) -> Answer {
         Answer::with("text/xml", "<Response/>")
+    }
+
+    fn has_actions(&self) -> bool {
+        true
     }
 
     fn gives_object_id(&self) -> bool {
@@ -164,19 +183,7 @@ impl Scheme for Twilio {
 
 /// Distinct pairs, by name and then by value. Bytes, so that what is not UTF-8 stays distinct.
 fn fields(form: &[u8]) -> BTreeSet<(Vec<u8>, Vec<u8>)> {
-    let decode = |text: Option<&[u8]>| {
-        let spaced: Vec<u8> = (text.unwrap_or_default().iter())
-            .map(|&byte| if byte == b'+' { b' ' } else { byte })
-            .collect();
-        percent_encoding::percent_decode(&spaced).collect()
-    };
-    let pairs = form
-        .split(|&byte| byte == b'&')
-        .filter(|pair| !pair.is_empty());
-    let pairs = pairs.map(|pair| pair.splitn(2, |&byte| byte == b'='));
-    pairs
-        .map(|mut pair| (decode(pair.next()), decode(pair.next())))
-        .collect()
+    body::form_fields(form).collect()
 }
 
 /// The same for any order and any encoding of the same fields.

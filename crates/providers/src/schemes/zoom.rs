@@ -14,7 +14,10 @@ use crate::{Answer, Defaults, Rejection, Request};
 
 const PRESET: Preset = Preset {
     name: "zoom",
-    defaults: Defaults::unchecked("meeting.started"),
+    defaults: Defaults {
+        lower_case_headers: true,
+        ..Defaults::unchecked("meeting.started")
+    },
     signature: Recipe {
         prefix: "v0=",
         signed: "v0:{timestamp}:{body}",

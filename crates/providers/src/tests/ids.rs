@@ -104,7 +104,7 @@ fn a_bad_element_fails_alone_and_a_batch_has_a_limit() {
         Some(Unreadable::MissingField("sg_event_id"))
     );
     assert_eq!((&*events[1].id, &events[1].unreadable), ("b", &None));
-    let huge = json!(vec![0; 10_001]).to_string();
+    let huge = json!(vec![0; 250_001]).to_string();
     let sendgrid = Provider::find("sendgrid").unwrap();
     assert_eq!(
         identify(sendgrid, &Headers::new(), huge.as_bytes()),

@@ -72,9 +72,11 @@ fn unreadable_bodies_name_their_cause() {
         Event::unreadable(b"x", Unreadable::TooDeep).id,
         digest(b"x")
     );
-    let deep = "[".repeat(100_000);
+    let deep = "[".repeat(100_000) + &"]".repeat(100_000);
     assert_eq!(
-        Provider::STRIPE.payload(&Headers::new(), deep.as_bytes()),
+        Provider::STRIPE
+            .payload(&Headers::new(), deep.as_bytes())
+            .map(drop),
         Err(Unreadable::TooDeep)
     );
 }
@@ -108,17 +110,35 @@ fn awkward_ids_are_storable_and_stay_distinct() {
 }
 
 #[test]
-fn payloads_keep_lone_surrogates_apart() {
-    let body = br#"["\ud83d", "\ude00", "\ud83d\ude00", "\\ud83d", "a\u0000b"]"#;
-    let expected = json!(["\u{10f03d}", "\u{10f600}", "😀", "\\ud83d", "a\0b"]);
-    assert_eq!(
-        Provider::STRIPE.payload(&Headers::new(), body),
-        Ok(expected)
-    );
+fn payloads_keep_lone_surrogates_apart_and_give_them_back() {
+    let strings = [
+        r#""\ud83d""#,
+        r#""\ude00""#,
+        r#""😀""#,
+        r#""\\ud83d""#,
+        r#""a\u0000b""#,
+        r#""\udbfc\udc3d""#,
+    ];
+    let payload = crate::Json::parse(format!("[{}]", strings.join(",")).as_bytes()).unwrap();
+    let expected = json!([
+        "\u{10f03d}",
+        "\u{10f600}",
+        "😀",
+        "\\ud83d",
+        "a\0b",
+        "\u{10f3fc}\u{10f43d}"
+    ]);
+    assert_eq!(payload.to_value(), expected);
+    let written = payload
+        .items()
+        .unwrap()
+        .iter()
+        .map(|item| crate::quote(&item.text().unwrap()));
+    assert_eq!(written.collect::<Vec<_>>(), strings);
 }
 
 #[test]
-fn forms_are_read_despite_a_parameter_and_a_raw_byte() {
+fn a_form_with_a_raw_byte_is_identified_but_never_read_lossily() {
     let headers = headers(&[
         (
             "Content-Type",
@@ -134,13 +154,10 @@ fn forms_are_read_despite_a_parameter_and_a_raw_byte() {
         ("issues.opened", Lifecycle::Created)
     );
     assert_eq!(event.object_id.unwrap(), "9007199254740993");
-    let payload = Provider::GITHUB.payload(&headers, body).unwrap();
-    let object = payload
-        .pointer(Provider::GITHUB.object_pointer(&headers, &payload))
-        .unwrap();
-    assert_eq!(object["title"], "a \u{fffd}");
+    let payload = Provider::GITHUB.payload(&headers, body);
+    assert_eq!(payload.map(drop), Err(Unreadable::Undecodable("UTF-8")));
     let form = Provider::STANDARD.payload(&headers, b"a=1&b=2&a=3");
-    assert_eq!(form, Ok(json!({"a": ["1", "3"], "b": "2"})));
+    assert_eq!(form.unwrap().to_value(), json!({"a": ["1", "3"], "b": "2"}));
 }
 
 #[test]

@@ -1,14 +1,14 @@
 //! Keeps the stand-in for the provider's API in step with the story.
 
 use hookwell_config::{Log, Source, TimeFormat};
-use hookwell_providers::Provider;
+use hookwell_providers::{Json, Provider};
 use hookwell_standin::{Reply, StandIn};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::story::Step;
 
-fn payload(source: &Source, step: &Step) -> Value {
+fn payload(source: &Source, step: &Step) -> Json {
     source
         .provider
         .payload(&step.sample.headers, &step.sample.body)
@@ -28,7 +28,7 @@ pub fn happen(api: &StandIn, source: &Source, step: &Step) {
     {
         api.state()
             .stripe
-            .put(collection, &payload["data"]["object"]);
+            .put(collection, &payload["data"]["object"].to_value());
     }
 }
 
@@ -38,7 +38,7 @@ pub fn log(api: &StandIn, source: &Source, log: &Log, steps: &[Step]) {
     api.state().stripe.keeps_everything = true;
     let mut items = Vec::new();
     for step in steps {
-        let (event, payload) = (&step.event, payload(source, step));
+        let (event, payload) = (&step.event, payload(source, step).to_value());
         match log {
             Log::Stripe => api.state().stripe.add_event(None, payload),
             Log::GitHub { .. } => {
@@ -66,7 +66,7 @@ pub fn log(api: &StandIn, source: &Source, log: &Log, steps: &[Step]) {
                 ];
                 for (field, value) in about {
                     field
-                        .filter(|field| field.of(&item).is_none())
+                        .filter(|field| field.of(&item.clone().into()).is_none())
                         .inspect(|field| field.put(&mut item, value));
                 }
                 items.push(item);

@@ -1,4 +1,5 @@
-//! Picks a few fields out of JSON in one pass, borrowing them and building no tree.
+//! Picks a few fields out of JSON in one pass, borrowing them and building no tree. Ingest identifies events this way,
+//! several times faster than through a [`Json`](super::Json).
 //!
 //! Unlike a derived struct it accepts any shape: a field of an unexpected type is merely absent.
 
@@ -9,6 +10,7 @@ use jiff::Timestamp;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::string::StringBytes;
 use crate::{Unreadable, parse_time, safe_text};
 
 /// The fields at `paths`, none of which may be the start of another.
@@ -27,7 +29,7 @@ pub(crate) fn pick_into<'a>(
     paths: &[&[&str]],
     found: &mut [Field<'a>],
 ) -> Result<(), Unreadable> {
-    let mut parser = serde_json::Deserializer::from_slice(json);
+    let mut parser = serde_json::Deserializer::from_slice(without_bom(json));
     Picker {
         paths,
         here: &[],
@@ -35,6 +37,10 @@ pub(crate) fn pick_into<'a>(
     }
     .deserialize(&mut parser)?;
     Ok(parser.end()?)
+}
+
+pub(crate) fn without_bom(json: &[u8]) -> &[u8] {
+    json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)
 }
 
 /// A field's JSON text, if the field was there.
@@ -73,33 +79,6 @@ impl<'a> Field<'a> {
 
     pub(crate) fn time(self) -> Option<Timestamp> {
         parse_time(str::from_utf8(&self.bytes()?).ok()?)
-    }
-}
-
-/// Reads a string without insisting that it is Unicode.
-struct StringBytes;
-
-impl<'a> DeserializeSeed<'a> for StringBytes {
-    type Value = Cow<'a, [u8]>;
-
-    fn deserialize<D: Deserializer<'a>>(self, parser: D) -> Result<Self::Value, D::Error> {
-        parser.deserialize_bytes(self)
-    }
-}
-
-impl<'a> Visitor<'a> for StringBytes {
-    type Value = Cow<'a, [u8]>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string")
-    }
-
-    fn visit_borrowed_bytes<E>(self, bytes: &'a [u8]) -> Result<Self::Value, E> {
-        Ok(Cow::Borrowed(bytes))
-    }
-
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
-        Ok(Cow::Owned(bytes.to_vec()))
     }
 }
 

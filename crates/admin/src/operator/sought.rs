@@ -1,0 +1,40 @@
+//! How an erasure recognises its value.
+
+use hookwell_ledger::{Content, Sought};
+use hookwell_providers::{Headers, Search};
+
+pub(super) struct Value<'a>(&'a str, Search);
+
+impl<'a> Value<'a> {
+    pub fn new(value: &'a str) -> Self {
+        Self(value, Search::new(value))
+    }
+}
+
+impl Sought for Value<'_> {
+    fn value(&self) -> &str {
+        self.0
+    }
+
+    fn is_in_text(&self, text: &str) -> bool {
+        self.1.in_text(text)
+    }
+
+    fn is_in_content(&self, content: &Content) -> bool {
+        let headers: Headers = content
+            .headers
+            .iter()
+            .map(|(name, value)| (name, &value[..]))
+            .collect();
+        let in_header = |(_, value)| self.1.in_text(&String::from_utf8_lossy(value));
+        self.1.in_body(&headers, &content.body) || headers.iter().any(in_header)
+    }
+
+    fn may_be_in_message(&self, message: &[u8]) -> bool {
+        self.1.may_be_in(message)
+    }
+
+    fn pattern(&self) -> String {
+        self.1.pattern()
+    }
+}

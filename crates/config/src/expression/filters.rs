@@ -1,0 +1,190 @@
+//! Every operator, filter and test of an expression comes here first. Those that minijinja would answer with a guess
+//! are done here, or refused; the rest go on to it.
+
+use std::cmp::Ordering;
+
+use bigdecimal::RoundingMode;
+use minijinja::value::{Kwargs, ValueKind, from_args};
+use minijinja::{State, Value};
+
+use super::arithmetic::{calculate, repeat, round};
+use super::compare::{contains, equal, order, truth};
+use super::error::Problem;
+use super::json::{self, defined, walk};
+use super::number::{
+    from_decimal, is_long, is_number, is_number_in_text, means_number, to_decimal,
+};
+
+/// The filters that turn what they are given into text.
+const MAKE_TEXT: &[&str] = &[
+    "capitalize",
+    "e",
+    "escape",
+    "format",
+    "indent",
+    "join",
+    "lines",
+    "lower",
+    "pprint",
+    "replace",
+    "safe",
+    "split",
+    "string",
+    "title",
+    "trim",
+    "upper",
+];
+
+/// `arguments` starts with the value that is filtered.
+pub(super) fn filter(
+    state: &mut State<'_, '_>,
+    name: &str,
+    arguments: &[Value],
+) -> Result<Value, Problem> {
+    let (value, rest) = arguments.split_first().ok_or(Problem::Null)?;
+    if matches!(name, "default" | "d") {
+        let missing = if value.is_none() {
+            &Value::UNDEFINED
+        } else {
+            value
+        };
+        return Ok(state.apply_filter(name, &[std::slice::from_ref(missing), rest].concat())?);
+    }
+    arguments.iter().try_for_each(defined)?;
+    if MAKE_TEXT.contains(&name) || name == "~" {
+        // `split(none)` asks for white space.
+        let texts = if name == "split" {
+            &arguments[..1]
+        } else {
+            arguments
+        };
+        texts.iter().try_for_each(|text| {
+            walk(text, &mut |part| {
+                (!part.is_none()).then_some(()).ok_or(Problem::Null)
+            })
+        })?;
+    }
+    Ok(match (name, rest) {
+        ("~", [other]) => format!("{value}{other}").into(),
+        ("+" | "-" | "*" | "/" | "//" | "%" | "**", [other]) => calculate(name, value, other)?,
+        ("repeat", [times]) => repeat(value, times)?,
+        ("slice of" | "int" | "float" | "abs" | "round", _) if value.is_none() => {
+            return Err(Problem::Null);
+        }
+        ("slice of", _) => value.clone(),
+        ("bool", _) => truth(value)?.into(),
+        ("int", []) if means_number(value) => from_decimal(
+            &to_decimal(value)?.with_scale_round(0, RoundingMode::Down),
+            true,
+        )?,
+        ("float", _) if means_number(value) => from_decimal(&to_decimal(value)?, false)?,
+        ("abs", _) if is_long(value) => from_decimal(&to_decimal(value)?.abs(), true)?,
+        ("round", _) => {
+            let (places, method, named): (Option<i32>, Option<&str>, Kwargs) = from_args(rest)?;
+            let (places, method) = (
+                places.or(named.get("precision")?),
+                method.or(named.get("method")?),
+            );
+            round(value, places.unwrap_or(0), method.unwrap_or("common"))?
+        }
+        ("sum", _) => {
+            let (attribute, start, named): (Option<&str>, Option<Value>, Kwargs) = from_args(rest)?;
+            let start = start.or(named.get("start")?).unwrap_or(0.into());
+            let terms = keys(state, value, attribute.or(named.get("attribute")?))?;
+            terms
+                .iter()
+                .try_fold(start, |sum, term| calculate("+", &sum, term))?
+        }
+        ("sort" | "min" | "max", _) => rank(state, name, arguments)?,
+        ("tojson", _) if json::needs_own_writer(value)? => {
+            Value::from_safe_string(json::write(value)?)
+        }
+        _ => state.apply_filter(name, arguments)?,
+    })
+}
+
+/// The items of a list, or one attribute of each.
+fn keys(
+    state: &mut State<'_, '_>,
+    list: &Value,
+    attribute: Option<&str>,
+) -> Result<Vec<Value>, Problem> {
+    let keys = match attribute {
+        Some(name) => state.apply_filter(
+            "map",
+            &[
+                list.clone(),
+                Kwargs::from_iter([("attribute", Value::from(name))]).into(),
+            ],
+        )?,
+        None => list.clone(),
+    };
+    keys.try_iter()?
+        .map(|key| defined(&key).and_then(|()| json::pay(&key)).map(|()| key))
+        .collect()
+}
+
+/// Puts numbers in the order of their values, in text or not.
+fn rank(state: &mut State<'_, '_>, name: &str, arguments: &[Value]) -> Result<Value, Problem> {
+    let (list, _, named): (&Value, &[Value], Kwargs) = from_args(arguments)?;
+    let attribute: Option<&str> = named.peek("attribute")?;
+    // With several attributes, minijinja's own order is all there is.
+    let keys = keys(
+        state,
+        list,
+        attribute.and_then(|names| names.split(',').next()),
+    )?;
+    if keys.iter().any(Value::is_none) {
+        return Err(Problem::Null);
+    }
+    let by_value = keys.iter().any(is_number) || keys.iter().all(is_number_in_text);
+    if !by_value
+        || keys.iter().all(Value::is_number)
+        || attribute.is_some_and(|names| names.contains(','))
+    {
+        return Ok(state.apply_filter(name, arguments)?);
+    }
+    let numbers = keys.iter().map(to_decimal).collect::<Result<Vec<_>, _>>()?;
+    let mut ranked: Vec<_> = numbers.into_iter().zip(list.try_iter()?).collect();
+    let descending = name == "max" || named.peek::<Option<bool>>("reverse")?.unwrap_or_default();
+    ranked.sort_by(|(a, _), (b, _)| if descending { b.cmp(a) } else { a.cmp(b) });
+    let mut items = ranked.into_iter().map(|(_, item)| item);
+    Ok(if name == "sort" {
+        items.collect()
+    } else {
+        items.next().unwrap_or_default()
+    })
+}
+
+/// `arguments` starts with the value that is tested.
+pub(super) fn test(
+    state: &mut State<'_, '_>,
+    name: &str,
+    arguments: &[Value],
+) -> Result<bool, Problem> {
+    let (value, rest) = arguments.split_first().ok_or(Problem::Null)?;
+    if !matches!(name, "defined" | "undefined") {
+        arguments.iter().try_for_each(defined)?;
+    }
+    Ok(match (name, rest) {
+        ("truth", _) => json::defined_throughout(value).and_then(|()| truth(value))?,
+        ("eq" | "equalto" | "==", [other]) => equal(value, other)?,
+        ("ne" | "!=", [other]) => !equal(value, other)?,
+        ("lt" | "lessthan" | "<", [other]) => order(value, other)? == Ordering::Less,
+        ("le" | "<=", [other]) => order(value, other)? != Ordering::Greater,
+        ("gt" | "greaterthan" | ">", [other]) => order(value, other)? == Ordering::Greater,
+        ("ge" | ">=", [other]) => order(value, other)? != Ordering::Less,
+        ("in", [container]) => contains(container, value)?,
+        ("true" | "false", _) if value.kind() == ValueKind::String => {
+            equal(value, &(name == "true").into())?
+        }
+        ("number", _) => is_number(value),
+        ("startingwith" | "endingwith", _) if arguments.iter().any(Value::is_none) => false,
+        ("odd" | "even", _) => equal(
+            &calculate("%", value, &2.into())?,
+            &u8::from(name == "odd").into(),
+        )?,
+        ("divisibleby", [divisor]) => equal(&calculate("%", value, divisor)?, &0.into())?,
+        _ => state.perform_test(name, arguments)?,
+    })
+}

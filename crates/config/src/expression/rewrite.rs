@@ -1,0 +1,330 @@
+//! Rewrites an expression so that each operator, filter and test is a call into [`filters`](super::filters), labelled
+//! with the piece of the source that it came from. minijinja has no other way to change what its operators do.
+
+use std::ops::Range;
+
+use hookwell_providers::quote;
+use minijinja::machinery::ast::{BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind};
+use minijinja::machinery::parse_expr;
+use minijinja::value::ValueKind;
+
+use super::SyntaxError;
+use super::lint::known;
+
+/// As a condition, the expression's result is its truth.
+pub(super) fn rewrite(source: &str, as_condition: bool) -> Result<String, SyntaxError> {
+    let (expression, mut rewriter) = (
+        parse_expr(source)?,
+        Rewriter {
+            source,
+            seen: Vec::new(),
+        },
+    );
+    match as_condition {
+        true => rewriter.condition(&expression),
+        false => rewriter.value(&expression),
+    }
+}
+
+struct Rewriter<'a> {
+    source: &'a str,
+    /// Where each node that has been rewritten is in the source. A node's own span may leave out its operands.
+    seen: Vec<Range<usize>>,
+}
+
+type Code = Result<String, SyntaxError>;
+
+impl Rewriter<'_> {
+    fn condition(&mut self, node: &Expr<'_>) -> Code {
+        match node {
+            Expr::BinOp(both) if matches!(both.op, BinOpKind::ScAnd | BinOpKind::ScOr) => {
+                Ok(format!(
+                    "({} {} {})",
+                    self.condition(&both.left)?,
+                    symbol(&both.op),
+                    self.condition(&both.right)?
+                ))
+            }
+            _ => Ok(format!("({} is _test('', 'truth'))", self.value(node)?)),
+        }
+    }
+
+    fn value(&mut self, node: &Expr<'_>) -> Code {
+        let first = self.seen.len();
+        let span = node.span();
+        self.seen
+            .push(span.start_offset as usize..span.end_offset as usize);
+        Ok(match node {
+            Expr::Var(variable) => variable.id.to_owned(),
+            Expr::Const(constant) => match constant.value.kind() {
+                ValueKind::String => quote(constant.value.as_str().unwrap_or_default()),
+                // From its digits, since the parser has rounded it.
+                ValueKind::Number if !constant.value.is_integer() => {
+                    format!("{}|_number", self.label(first).replace('_', ""))
+                }
+                _ => constant.value.to_string(),
+            },
+            Expr::GetAttr(field) => format!("{}.{}", self.base(&field.expr)?, field.name),
+            Expr::GetItem(item) => format!(
+                "{}[{}]",
+                self.base(&item.expr)?,
+                self.value(&item.subscript_expr)?
+            ),
+            Expr::Call(call) => format!(
+                "{}({})",
+                self.base(&call.expr)?,
+                self.arguments(&call.args)?.join(", ")
+            ),
+            Expr::List(list) => format!("[{}]", self.values(&list.items)?.join(", ")),
+            Expr::Tuple(tuple) => format!(
+                "({})",
+                self.values(&tuple.items)?
+                    .iter()
+                    .map(|item| format!("{item},"))
+                    .collect::<String>()
+            ),
+            Expr::Map(map) => {
+                let entries = self
+                    .values(&map.keys)?
+                    .into_iter()
+                    .zip(self.values(&map.values)?);
+                format!(
+                    "{{{}}}",
+                    entries
+                        .map(|(key, value)| format!("{key}: {value}"))
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                )
+            }
+            Expr::Slice(slice) => {
+                let base = self.value(&slice.expr)?;
+                let bounds = [&slice.start, &slice.stop, &slice.step].map(|bound| {
+                    bound
+                        .as_ref()
+                        .map_or(Ok("none".to_owned()), |bound| self.value(bound))
+                });
+                format!(
+                    "({})[{}]",
+                    self.filter(first, &base, "slice of", []),
+                    bounds.into_iter().collect::<Result<Vec<_>, _>>()?.join(":")
+                )
+            }
+            Expr::IfExpr(choice) => {
+                let otherwise = choice
+                    .false_expr
+                    .as_ref()
+                    .map(|other| self.value(other))
+                    .transpose()?;
+                let otherwise = otherwise
+                    .map(|other| format!(" else {other}"))
+                    .unwrap_or_default();
+                format!(
+                    "({} if {}{otherwise})",
+                    self.value(&choice.true_expr)?,
+                    self.condition(&choice.test_expr)?
+                )
+            }
+            Expr::UnaryOp(unary) => match unary.op {
+                UnaryOpKind::Not => format!("(not {})", self.condition(&unary.expr)?),
+                UnaryOpKind::Neg => {
+                    let operand = self.value(&unary.expr)?;
+                    self.filter(first, "0", "-", [operand])
+                }
+            },
+            Expr::BinOp(binary) => {
+                self.binary(first, symbol(&binary.op), &binary.left, &binary.right)?
+            }
+            Expr::Compare(chain) => {
+                let (mut left, mut links) = (self.value(&chain.expr)?, Vec::new());
+                for link in &chain.ops {
+                    let right = self.value(&link.expr)?;
+                    let not = if matches!(link.op, CompareOpKind::NotIn) {
+                        "not "
+                    } else {
+                        ""
+                    };
+                    links.push(format!(
+                        "{not}{}",
+                        self.test(first, &left, comparison(&link.op), [right.clone()])
+                    ));
+                    left = right;
+                }
+                format!("({})", links.join(" and "))
+            }
+            Expr::Filter(filter) => {
+                known("filter", filter.name)?;
+                let input = filter
+                    .expr
+                    .as_ref()
+                    .map_or(Ok(String::new()), |input| self.value(input))?;
+                let arguments = self.arguments(&filter.args)?;
+                let by_position = filter
+                    .args
+                    .iter()
+                    .take_while(|it| matches!(it, CallArg::Pos(_)))
+                    .count();
+                self.filter(
+                    first,
+                    &input,
+                    filter.name,
+                    self.indirect(first, filter.name, arguments, by_position),
+                )
+            }
+            Expr::Test(test) => {
+                known("test", test.name)?;
+                let (input, arguments) = (self.value(&test.expr)?, self.arguments(&test.args)?);
+                self.test(first, &input, test.name, arguments)
+            }
+        })
+    }
+
+    fn binary(&mut self, first: usize, operator: &str, left: &Expr<'_>, right: &Expr<'_>) -> Code {
+        let mut operand = |node: &Expr<'_>| match node {
+            // Joining takes an `if` without an `else` for nothing.
+            Expr::IfExpr(choice) if operator == "~" && choice.false_expr.is_none() => Ok(format!(
+                "({} if {} else '')",
+                self.value(&choice.true_expr)?,
+                self.condition(&choice.test_expr)?
+            )),
+            _ => self.value(node),
+        };
+        let (a, b) = (operand(left)?, operand(right)?);
+        let is_text = |node: &Expr<'_>| matches!(node, Expr::Const(constant) if constant.value.as_str().is_some());
+        Ok(match operator {
+            "and" | "or" => format!("({a} {operator} {b})"),
+            "==" | "!=" | "<" | "<=" | ">" | ">=" | "in" => self.test(first, &a, operator, [b]),
+            // `'0' * 3` pads, while a sender's `"9.00" * 3` is an amount.
+            "*" if is_text(left) => self.filter(first, &a, "repeat", [b]),
+            "*" if is_text(right) => self.filter(first, &b, "repeat", [a]),
+            _ => self.filter(first, &a, operator, [b]),
+        })
+    }
+
+    /// `map` and `select` call a filter or a test by its name, and those calls must come the same way.
+    fn indirect(
+        &self,
+        first: usize,
+        filter: &str,
+        mut arguments: Vec<String>,
+        by_position: usize,
+    ) -> Vec<String> {
+        let (place, through) = match filter {
+            "map" if by_position > 0 => (0, "'_filter'"),
+            "select" | "reject" => (0, "'_test'"),
+            "selectattr" | "rejectattr" if by_position > 0 => (1, "'_test'"),
+            _ => return arguments,
+        };
+        let unnamed = (by_position == place).then(|| "'truth'".to_owned());
+        arguments.splice(
+            place..place,
+            [through.to_owned(), self.label(first)]
+                .into_iter()
+                .chain(unnamed),
+        );
+        arguments
+    }
+
+    fn filter(
+        &self,
+        first: usize,
+        input: &str,
+        name: &str,
+        arguments: impl IntoIterator<Item = String>,
+    ) -> String {
+        format!("{input}|_filter({})", self.call(first, name, arguments))
+    }
+
+    fn test(
+        &self,
+        first: usize,
+        input: &str,
+        name: &str,
+        arguments: impl IntoIterator<Item = String>,
+    ) -> String {
+        format!("({input} is _test({}))", self.call(first, name, arguments))
+    }
+
+    fn call(
+        &self,
+        first: usize,
+        name: &str,
+        arguments: impl IntoIterator<Item = String>,
+    ) -> String {
+        [self.label(first), quote(name)]
+            .into_iter()
+            .chain(arguments)
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    /// The source of the nodes from `first` on, as a string literal.
+    fn label(&self, first: usize) -> String {
+        let spans = || self.seen[first..].iter();
+        let range = spans()
+            .map(|span| span.start)
+            .min()
+            .zip(spans().map(|span| span.end).max());
+        quote(
+            range
+                .and_then(|(start, end)| self.source.get(start..end))
+                .unwrap_or(self.source)
+                .trim(),
+        )
+    }
+
+    /// What a field is taken from. A chain of fields stays as it was written, since errors quote it.
+    fn base(&mut self, node: &Expr<'_>) -> Code {
+        match node {
+            Expr::Var(_) | Expr::GetAttr(_) | Expr::GetItem(_) => self.value(node),
+            _ => Ok(format!("({})", self.value(node)?)),
+        }
+    }
+
+    fn values(&mut self, nodes: &[Expr<'_>]) -> Result<Vec<String>, SyntaxError> {
+        nodes.iter().map(|node| self.value(node)).collect()
+    }
+
+    fn arguments(&mut self, arguments: &[CallArg<'_>]) -> Result<Vec<String>, SyntaxError> {
+        let argument = |argument: &CallArg<'_>| match argument {
+            CallArg::Pos(node) => self.value(node),
+            CallArg::Kwarg(name, node) => Ok(format!("{name}={}", self.value(node)?)),
+            CallArg::PosSplat(node) => Ok(format!("*{}", self.value(node)?)),
+            CallArg::KwargSplat(node) => Ok(format!("**{}", self.value(node)?)),
+        };
+        arguments.iter().map(argument).collect()
+    }
+}
+
+fn symbol(operator: &BinOpKind) -> &'static str {
+    match operator {
+        BinOpKind::Eq => "==",
+        BinOpKind::Ne => "!=",
+        BinOpKind::Lt => "<",
+        BinOpKind::Lte => "<=",
+        BinOpKind::Gt => ">",
+        BinOpKind::Gte => ">=",
+        BinOpKind::In => "in",
+        BinOpKind::ScAnd => "and",
+        BinOpKind::ScOr => "or",
+        BinOpKind::Add => "+",
+        BinOpKind::Sub => "-",
+        BinOpKind::Mul => "*",
+        BinOpKind::Div => "/",
+        BinOpKind::FloorDiv => "//",
+        BinOpKind::Rem => "%",
+        BinOpKind::Pow => "**",
+        BinOpKind::Concat => "~",
+    }
+}
+
+fn comparison(operator: &CompareOpKind) -> &'static str {
+    match operator {
+        CompareOpKind::Eq => "==",
+        CompareOpKind::Ne => "!=",
+        CompareOpKind::Lt => "<",
+        CompareOpKind::Lte => "<=",
+        CompareOpKind::Gt => ">",
+        CompareOpKind::Gte => ">=",
+        CompareOpKind::In | CompareOpKind::NotIn => "in",
+    }
+}

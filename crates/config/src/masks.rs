@@ -1,0 +1,105 @@
+//! Hides configured secrets in text that comes back from elsewhere, such as an answer that echoes its request.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use percent_encoding::percent_decode_str;
+use url::{Url, form_urlencoded};
+
+use crate::Secret;
+
+const MASK: &str = "[secret]";
+/// Shorter text is in every answer by chance.
+const SHORTEST: usize = 4;
+/// Parts of a URL that are shorter than these are taken for its words, not for a token.
+const SHORTEST_IN_QUERY: usize = 6;
+const SHORTEST_IN_PATH: usize = 10;
+
+/// Cheap to clone.
+#[derive(Clone, Default)]
+pub struct Masks(Arc<[String]>);
+
+impl Masks {
+    pub(crate) fn new<'a>(
+        secrets: impl Iterator<Item = &'a Secret>,
+        urls: impl Iterator<Item = &'a Secret>,
+    ) -> Self {
+        let secrets = secrets.filter_map(|secret| secret.resolve().ok());
+        // A header such as `Token abc` may be echoed without its scheme.
+        let secrets = secrets.flat_map(|secret| {
+            [
+                secret.rsplit(' ').next().unwrap_or_default().to_owned(),
+                secret,
+            ]
+        });
+        let urls = urls.filter_map(|url| Url::parse(&url.resolve().ok()?).ok());
+        let all = secrets
+            .chain(urls.flat_map(|url| secrets_in(&url)))
+            .filter(|secret| secret.len() >= SHORTEST);
+        let mut spellings: Vec<_> = all.flat_map(spellings).collect();
+        spellings.sort_by_cached_key(|text| (Reverse(text.len()), text.clone()));
+        spellings.dedup();
+        Self(spellings.into())
+    }
+
+    pub fn apply(&self, text: String) -> String {
+        self.0.iter().fold(text, |text, secret| {
+            if text.contains(secret) {
+                text.replace(secret, MASK)
+            } else {
+                text
+            }
+        })
+    }
+}
+
+fn secrets_in(url: &Url) -> Vec<String> {
+    let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let path = url
+        .path_segments()
+        .into_iter()
+        .flatten()
+        .filter(|part| part.len() >= SHORTEST_IN_PATH);
+    let query = url
+        .query()
+        .unwrap_or_default()
+        .split('&')
+        .filter_map(|pair| pair.split_once('=').map(|(_, value)| value).or(Some(pair)));
+    let query = query.filter(|part| part.len() >= SHORTEST_IN_QUERY);
+    // A database's name is no secret, and a user's is one only where there is no password.
+    let is_http = url.scheme().starts_with("http");
+    let parts = path
+        .chain(query)
+        .filter(|_| is_http)
+        .chain([url.password().unwrap_or(url.username())]);
+    let mut found: Vec<_> = parts
+        .flat_map(|part| [part.to_owned(), decode(part)])
+        .collect();
+    found.extend(basic_credentials(url));
+    found
+}
+
+/// What a URL's user and password come to in an `Authorization: Basic` header.
+pub fn basic_credentials(url: &Url) -> Option<String> {
+    let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    (pair != ":").then(|| STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>()))
+}
+
+/// As it is, and as JSON, URLs and HTML escape it.
+fn spellings(secret: String) -> [String; 5] {
+    let json = secret.replace('\\', "\\\\").replace('"', "\\\"");
+    let html = secret
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;");
+    [
+        json.replace('/', "\\/"),
+        json,
+        html,
+        form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
+        secret,
+    ]
+}

@@ -1,0 +1,99 @@
+//! Turns a body's bytes into text and values. What cannot be decoded is an error, and never a guess.
+
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8};
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use crate::{Headers, Json, Unreadable};
+
+/// A byte order mark overrides `charset`.
+pub(crate) fn text<'a>(
+    charset: &'static Encoding,
+    bytes: &'a [u8],
+) -> Result<Cow<'a, str>, Unreadable> {
+    match charset.decode(bytes) {
+        (text, _, false) => Ok(text),
+        (_, used, true) => Err(Unreadable::Undecodable(used.name())),
+    }
+}
+
+/// The charset that the content type names, if it names one.
+pub(crate) fn declared(headers: &Headers) -> Result<Option<&'static Encoding>, Unreadable> {
+    let media = headers.media_type();
+    let label = media
+        .as_ref()
+        .and_then(|media| media.get_param(mime::CHARSET));
+    label
+        .map(|label| {
+            Encoding::for_label_no_replacement(label.as_str().as_bytes())
+                .ok_or(Unreadable::UnknownCharset)
+        })
+        .transpose()
+}
+
+pub(crate) fn json(headers: &Headers, body: &[u8]) -> Result<Json, Unreadable> {
+    text(declared(headers)?.unwrap_or(UTF_8), body)?.parse()
+}
+
+/// A form as an object of strings. A repeated name gives a list.
+pub(crate) fn form(headers: &Headers, body: &[u8]) -> Result<Json, Unreadable> {
+    let mut values: IndexMap<String, Vec<String>> = IndexMap::new();
+    let decode = form_decoder(headers, body)?;
+    for (name, value) in form_fields(body) {
+        values
+            .entry(decode(&name)?)
+            .or_default()
+            .push(decode(&value)?);
+    }
+    let field = |(name, mut values): (String, Vec<String>)| match values.len() {
+        1 => (name, Value::from(values.remove(0))),
+        _ => (name, Value::from(values)),
+    };
+    Ok(values.into_iter().map(field).collect::<Value>().into())
+}
+
+/// The JSON in a form's `payload` field, if it has one.
+pub(crate) fn json_in_form(headers: &Headers, body: &[u8]) -> Option<Result<Json, Unreadable>> {
+    let json = form_field(body, "payload")?;
+    Some(form_decoder(headers, body).and_then(|decode| decode(&json)?.parse()))
+}
+
+/// A form names its charset in its content type or, as PayPal's and browsers' do, in a field.
+fn form_decoder(
+    headers: &Headers,
+    body: &[u8],
+) -> Result<impl Fn(&[u8]) -> Result<String, Unreadable> + use<>, Unreadable> {
+    let in_field = |name| Encoding::for_label_no_replacement(&form_field(body, name)?);
+    let charset =
+        declared(headers)?.or_else(|| ["_charset_", "charset"].into_iter().find_map(in_field));
+    let charset = charset.unwrap_or(UTF_8).output_encoding();
+    Ok(move |bytes: &[u8]| {
+        let text = charset.decode_without_bom_handling_and_without_replacement(bytes);
+        text.map(Cow::into_owned)
+            .ok_or(Unreadable::Undecodable(charset.name()))
+    })
+}
+
+/// The bytes of the first field of that name.
+pub(crate) fn form_field(form: &[u8], name: &str) -> Option<Vec<u8>> {
+    form_fields(form)
+        .find(|(own, _)| own == name.as_bytes())
+        .map(|(_, value)| value)
+}
+
+/// Each name and value as bytes. The usual form parsers give text, and replace what is not UTF-8.
+pub(crate) fn form_fields(form: &[u8]) -> impl Iterator<Item = (Vec<u8>, Vec<u8>)> {
+    let unescape = |text: Option<&[u8]>| {
+        let spaced: Vec<u8> = (text.unwrap_or_default().iter())
+            .map(|&byte| if byte == b'+' { b' ' } else { byte })
+            .collect();
+        percent_encoding::percent_decode(&spaced).collect()
+    };
+    let pairs = form
+        .split(|&byte| byte == b'&')
+        .filter(|pair| !pair.is_empty());
+    let pairs = pairs.map(|pair| pair.splitn(2, |&byte| byte == b'='));
+    pairs.map(move |mut pair| (unescape(pair.next()), unescape(pair.next())))
+}

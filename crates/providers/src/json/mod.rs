@@ -1,0 +1,330 @@
+//! JSON, read exactly. A value keeps the text that it was written as, and a list or an object is opened only when
+//! something looks inside it. So no number is rounded and no string is altered on its way through.
+
+mod number;
+mod pick;
+mod string;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::{Index, Range};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use indexmap::IndexMap;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+pub use self::number::{MAX_DIGITS, decimal, exact_float};
+pub(crate) use self::pick::{Field, pick, pick_into, without_bom};
+use self::string::StringBytes;
+pub use self::string::{quote, unicode};
+use crate::Unreadable;
+
+const MAX_DEPTH: usize = 127;
+
+/// A JSON value. Cheap to clone. `Display` gives its text, and `Debug` hides it.
+#[derive(Clone)]
+pub struct Json {
+    document: Arc<str>,
+    range: Range<usize>,
+    /// None for a scalar.
+    inside: Option<Arc<OnceLock<Inside>>>,
+}
+
+enum Inside {
+    List(Vec<Json>),
+    Object(IndexMap<String, Json>),
+}
+
+/// What a [`Json`] is.
+pub enum Reading<'a> {
+    Null,
+    Bool(bool),
+    /// As it was written.
+    Number(&'a str),
+    /// Half of a surrogate pair reads as a private-use character, which [`quote`] turns back.
+    Text(Cow<'a, str>),
+    List(&'a [Json]),
+    Object(&'a IndexMap<String, Json>),
+}
+
+impl Json {
+    /// Reads UTF-8, which is what providers' APIs answer in.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
+        crate::body::text(encoding_rs::UTF_8, bytes)?.parse()
+    }
+
+    pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
+        let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+        Self::valid(&format!("[{}]", items.join(",")))
+    }
+
+    pub fn object<'a>(fields: impl IntoIterator<Item = (&'a str, &'a Self)>) -> Self {
+        let field = |(name, value)| format!("{}:{value}", quote(name));
+        let fields: Vec<_> = fields.into_iter().map(field).collect();
+        Self::valid(&format!("{{{}}}", fields.join(",")))
+    }
+
+    pub fn raw(&self) -> &str {
+        &self.document[self.range.clone()]
+    }
+
+    pub fn read(&self) -> Reading<'_> {
+        match self
+            .inside
+            .as_ref()
+            .map(|it| it.get_or_init(|| self.open()))
+        {
+            Some(Inside::List(items)) => Reading::List(items),
+            Some(Inside::Object(fields)) => Reading::Object(fields),
+            None => match self.raw() {
+                "null" => Reading::Null,
+                "true" => Reading::Bool(true),
+                "false" => Reading::Bool(false),
+                raw if raw.starts_with('"') => Reading::Text(string::read(raw)),
+                digits => Reading::Number(digits),
+            },
+        }
+    }
+
+    /// Whether it is a list or an object. Asking does not open it.
+    pub fn is_container(&self) -> bool {
+        self.inside.is_some()
+    }
+
+    /// False if any string within it holds half of a surrogate pair.
+    pub fn is_unicode(&self) -> bool {
+        let suspect = ["\\ud", "\\uD"]
+            .iter()
+            .any(|escape| self.raw().contains(escape));
+        !suspect
+            || match self.read() {
+                Reading::Text(text) => unicode(&text).is_some(),
+                Reading::List(items) => items.iter().all(Self::is_unicode),
+                Reading::Object(fields) => fields
+                    .iter()
+                    .all(|(name, value)| unicode(name).is_some() && value.is_unicode()),
+                _ => true,
+            }
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.raw() == "null"
+    }
+
+    pub fn text(&self) -> Option<Cow<'_, str>> {
+        match self.read() {
+            Reading::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// A string that is not empty, or a number's digits: what an id can be.
+    pub fn id(&self) -> Option<Cow<'_, str>> {
+        match self.read() {
+            Reading::Text(text) if !text.is_empty() => Some(text),
+            Reading::Number(digits) => Some(digits.into()),
+            _ => None,
+        }
+    }
+
+    pub fn items(&self) -> Option<&[Self]> {
+        match self.read() {
+            Reading::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn fields(&self) -> Option<&IndexMap<String, Self>> {
+        match self.read() {
+            Reading::Object(fields) => Some(fields),
+            _ => None,
+        }
+    }
+
+    /// An object's field, or the list's item that `step` numbers.
+    pub fn get(&self, step: &str) -> Option<&Self> {
+        match self.read() {
+            Reading::List(items) => items.get(step.parse::<usize>().ok()?),
+            Reading::Object(fields) => fields.get(step),
+            _ => None,
+        }
+    }
+
+    /// The value at a path such as `/data/object`. The empty path is the value itself.
+    pub fn pointer(&self, path: &str) -> Option<&Self> {
+        path.split('/').skip(1).try_fold(self, Self::get)
+    }
+
+    /// A copy with `new` at that path, and every other byte as it was. None if nothing is there now.
+    pub fn replace(&self, path: &str, new: &Self) -> Option<Self> {
+        let old = &self.pointer(path)?.range;
+        let before = &self.document[self.range.start..old.start];
+        let after = &self.document[old.end..self.range.end];
+        Some(Self::valid(&[before, new.raw(), after].concat()))
+    }
+
+    /// A copy of an object with that field set, or removed. None if this is no object.
+    pub fn with_field(&self, name: &str, value: Option<&Self>) -> Option<Self> {
+        let fields = self.fields()?;
+        if let Some(value) = value.filter(|_| fields.contains_key(name)) {
+            return self.replace(&format!("/{name}"), value);
+        }
+        let others = (fields.iter().map(|(own, value)| (own.as_str(), value)))
+            .filter(|(own, _)| *own != name);
+        Some(Self::object(others.chain(value.map(|value| (name, value)))))
+    }
+
+    /// Appends its text, less the white space between tokens.
+    pub fn write_compact(&self, out: &mut String) {
+        let (raw, mut from) = (self.raw(), 0);
+        for (at, _) in outside_strings(raw).filter(|(_, byte)| byte.is_ascii_whitespace()) {
+            out.push_str(&raw[from..at]);
+            from = at + 1;
+        }
+        out.push_str(&raw[from..]);
+    }
+
+    /// As a tree. A number that the tree would round becomes a string of its digits instead.
+    pub fn to_value(&self) -> Value {
+        match self.read() {
+            Reading::Null => Value::Null,
+            Reading::Bool(flag) => flag.into(),
+            Reading::Number(digits) => digits
+                .parse::<serde_json::Number>()
+                .ok()
+                .filter(|number| !number.is_f64() || exact_float(digits).is_some())
+                .map_or_else(|| digits.into(), Value::Number),
+            Reading::Text(text) => text.into(),
+            Reading::List(items) => items.iter().map(Self::to_value).collect(),
+            Reading::Object(fields) => (fields.iter())
+                .map(|(name, value)| (name.as_str(), value.to_value()))
+                .collect(),
+        }
+    }
+
+    /// For text that is known to be one JSON value.
+    fn valid(text: &str) -> Self {
+        Self::at(text.into(), 0..text.len())
+    }
+
+    fn at(document: Arc<str>, range: Range<usize>) -> Self {
+        Self {
+            inside: document[range.clone()]
+                .starts_with(['[', '{'])
+                .then(Arc::default),
+            document,
+            range,
+        }
+    }
+
+    /// The text was checked when it was parsed, so this cannot fail.
+    fn open(&self) -> Inside {
+        let part = |raw: &RawValue| {
+            let start = raw.get().as_ptr().addr() - self.document.as_ptr().addr();
+            Self::at(self.document.clone(), start..start + raw.get().len())
+        };
+        if self.raw().starts_with('[') {
+            let items: Vec<&RawValue> = serde_json::from_str(self.raw()).unwrap_or_default();
+            return Inside::List(items.into_iter().map(part).collect());
+        }
+        let fields = serde_json::Deserializer::from_str(self.raw()).deserialize_map(Fields(part));
+        Inside::Object(fields.unwrap_or_default())
+    }
+}
+
+/// Collects an object's fields, each made by the function from its text. Of two with one name, the last counts.
+struct Fields<F>(F);
+
+impl<'a, F: Fn(&RawValue) -> Json> Visitor<'a> for Fields<F> {
+    type Value = IndexMap<String, Json>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
+        let mut fields = IndexMap::new();
+        while let Some(name) = map.next_key_seed(StringBytes)? {
+            fields.insert(
+                string::with_stand_ins(name).into_owned(),
+                self.0(map.next_value()?),
+            );
+        }
+        Ok(fields)
+    }
+}
+
+/// The bytes of valid JSON that are no part of a string, with their offsets.
+fn outside_strings(json: &str) -> impl Iterator<Item = (usize, u8)> {
+    let (mut in_string, mut escaped) = (false, false);
+    json.bytes().enumerate().filter(move |&(_, byte)| {
+        let was_in_string = in_string;
+        in_string ^= byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+        !was_in_string && !in_string
+    })
+}
+
+fn is_too_deep(json: &str) -> bool {
+    let mut depth = 0_usize;
+    // Counting brackets is far quicker than telling which are in strings, and nearly always enough.
+    json.bytes()
+        .filter(|byte| matches!(byte, b'[' | b'{'))
+        .count()
+        > MAX_DEPTH
+        && outside_strings(json).any(|(_, byte)| {
+            match byte {
+                b'[' | b'{' => depth += 1,
+                b']' | b'}' => depth -= 1,
+                _ => {}
+            }
+            depth > MAX_DEPTH
+        })
+}
+
+impl std::str::FromStr for Json {
+    type Err = Unreadable;
+
+    fn from_str(text: &str) -> Result<Self, Unreadable> {
+        match serde_json::from_str::<&RawValue>(text)?.get() {
+            text if is_too_deep(text) => Err(Unreadable::TooDeep),
+            text => Ok(Self::valid(text)),
+        }
+    }
+}
+
+impl From<Value> for Json {
+    fn from(value: Value) -> Self {
+        Self::valid(&value.to_string())
+    }
+}
+
+impl Default for Json {
+    fn default() -> Self {
+        Self::valid("null")
+    }
+}
+
+/// Like [`Json::get`], with null for what is missing.
+impl Index<&str> for Json {
+    type Output = Self;
+
+    fn index(&self, step: &str) -> &Self {
+        static NULL: LazyLock<Json> = LazyLock::new(Json::default);
+        self.get(step).unwrap_or(&NULL)
+    }
+}
+
+impl fmt::Display for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.raw())
+    }
+}
+
+impl fmt::Debug for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Json").finish_non_exhaustive()
+    }
+}

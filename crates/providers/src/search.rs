@@ -1,0 +1,138 @@
+//! Finds a value, such as an email address, in what senders wrote: whole, decoded, and in any letter case.
+
+use encoding_rs::UTF_8;
+use percent_encoding::percent_decode_str;
+
+use crate::{Headers, Reading, body};
+
+/// Between letters or digits these join them into one value, as in `jo.ann@example.com`.
+const JOINS_BEFORE: &str = "-.+@'";
+const JOINS_AFTER: &str = "-.+@";
+
+pub struct Search {
+    /// In lower case.
+    value: String,
+}
+
+impl Search {
+    pub fn new(value: &str) -> Self {
+        Self {
+            value: value.trim().to_lowercase(),
+        }
+    }
+
+    /// A body that is not all readable is still searched, as far as it is.
+    pub fn in_body(&self, headers: &Headers, bytes: &[u8]) -> bool {
+        if !headers.is_form() {
+            let charset = body::declared(headers).ok().flatten().unwrap_or(UTF_8);
+            return self.in_text(&charset.decode(bytes).0);
+        }
+        match body::form(headers, bytes) {
+            Ok(form) => self.in_text(form.raw()) || self.in_form_fields(bytes),
+            Err(_) => self.in_form_fields(bytes),
+        }
+    }
+
+    fn in_form_fields(&self, form: &[u8]) -> bool {
+        body::form_fields(form).any(|(_, value)| self.in_text(&String::from_utf8_lossy(&value)))
+    }
+
+    /// The text may be a part of some JSON or of a URL.
+    pub fn in_text(&self, text: &str) -> bool {
+        let text = unescape(text);
+        self.is_whole_in(&text)
+            || text.contains('%')
+                && self.is_whole_in(&percent_decode_str(&text).decode_utf8_lossy())
+    }
+
+    /// For bytes of any kind, in which it cannot be told where a value ends.
+    pub fn may_be_in(&self, bytes: &[u8]) -> bool {
+        let text = unescape(&String::from_utf8_lossy(bytes));
+        let decoded = percent_decode_str(&text).decode_utf8_lossy().to_lowercase();
+        decoded.contains(&self.value) || decoded.replace('+', " ").contains(&self.value)
+    }
+
+    fn is_whole_in(&self, text: &str) -> bool {
+        let text = text.to_lowercase();
+        text.match_indices(&self.value).any(|(at, found)| {
+            let open_before =
+                found.starts_with(is_word) && goes_on(text[..at].chars().rev(), JOINS_BEFORE);
+            let open_after =
+                found.ends_with(is_word) && goes_on(text[at + found.len()..].chars(), JOINS_AFTER);
+            !open_before && !open_after
+        })
+    }
+
+    /// The same rule as a Postgres regular expression, for plain text.
+    pub fn pattern(&self) -> String {
+        let letters = self.value.chars().map(|c| {
+            let cases = c
+                .to_uppercase()
+                .chain([c])
+                .map(|case| format!("\\U{:08x}", u32::from(case)));
+            format!("[{}]", cases.collect::<String>())
+        });
+        format!(
+            r"(?<!\w)(?<!\w[{JOINS_BEFORE}]){}(?!\w)(?![{JOINS_AFTER}]\w)",
+            letters.collect::<String>()
+        )
+    }
+}
+
+/// The scripts from U+2E80 on put no spaces between words.
+fn is_word(c: char) -> bool {
+    c == '_' || c.is_alphanumeric() && c < '\u{2e80}'
+}
+
+fn goes_on(mut neighbours: impl Iterator<Item = char>, joins: &str) -> bool {
+    neighbours.next().is_some_and(|next| {
+        is_word(next) || joins.contains(next) && neighbours.next().is_some_and(is_word)
+    })
+}
+
+/// Undoes JSON's escapes wherever they are, since the text may be cut short.
+fn unescape(text: &str) -> String {
+    let (mut plain, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(at) = rest.find('\\') {
+        plain.push_str(&rest[..at]);
+        rest = &rest[at..];
+        // A surrogate pair, one code unit, or a single letter.
+        let read = |length: usize| {
+            let json: crate::Json = format!("\"{}\"", rest.get(..length)?).parse().ok()?;
+            match json.read() {
+                Reading::Text(text) if text.chars().count() == 1 => {
+                    Some((text.into_owned(), length))
+                }
+                _ => None,
+            }
+        };
+        let (character, length) = [2, 12, 6]
+            .into_iter()
+            .find_map(read)
+            .unwrap_or(("\\".to_owned(), 1));
+        plain.push_str(&character);
+        rest = &rest[length..];
+    }
+    plain + rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_found_whole_however_it_is_spelt() {
+        let search = Search::new("Änn@example.com");
+        for (text, expected) in [
+            (r#"{"to":"\u00c4NN@Example.com"}"#, true),
+            (r"Write to\nänn@example.com.", true),
+            ("https://example.com/?to=%C3%A4nn%40example.com&x", true),
+            ("joänn@example.com", false),
+            ("jo.änn@example.com", false),
+            (r"jo\u002bänn@example.com", false),
+            ("änn@example.com.au", false),
+        ] {
+            assert_eq!(search.in_text(text), expected, "{text}");
+        }
+    }
+}
