@@ -44,5 +44,6 @@ mod sql_effects;
 mod stack;
 mod statuses;
 mod tls;
+mod upgrade;
 mod values;
 mod vectors;
