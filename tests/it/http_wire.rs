@@ -12,7 +12,7 @@ async fn credentials_in_a_url_are_sent_as_basic_and_no_secret_is_kept_from_an_ec
     let config = format!(
         "[effects.basic]
          source = 'stripe'
-         http = {{ url = '{url}/app?key=query-secret', give_up_on = [401], headers.X-Api-Key.value = 'header-secret' }}
+         http = {{ url = '{url}/app?key=query-secret', give_up_on = [401], headers.X-Api-Key = 'header-secret' }}
          [effects.bearer]
          source = 'stripe'
          http = {{ url = '{}/T0Ken0123456789', give_up_on = [401], bearer = 'bearer-secret' }}",

@@ -23,7 +23,7 @@ pub struct Masks(Arc<[String]>);
 
 impl Masks {
     pub(crate) fn new<'a>(
-        secrets: impl Iterator<Item = &'a Secret>,
+        secrets: impl Iterator<Item = Secret>,
         urls: impl Iterator<Item = &'a Secret>,
     ) -> Self {
         let secrets = secrets.filter_map(|secret| secret.resolve().ok());

@@ -77,7 +77,29 @@ impl Config {
         let urls = urls
             .chain([&self.database.url, &self.broker.url])
             .chain(self.alerts.values().map(|alert| &alert.url));
-        Masks::new(self.secrets(), urls)
+        // A key is often written straight into a header.
+        let headers = self
+            .effects
+            .values()
+            .flat_map(|effect| match &effect.action {
+                Action::Http(http) => &http.headers[..],
+                Action::Sql(_) | Action::Handler(_) => &[],
+            });
+        let constant = |(name, header): &(http::HeaderName, Header)| match header {
+            Header::Template(template)
+                if !["accept", "content-type", "user-agent"].contains(&name.as_str()) =>
+            {
+                template
+                    .constant()
+                    .filter(|text| text.len() >= 8)
+                    .map(Secret::literal)
+            }
+            _ => None,
+        };
+        Masks::new(
+            self.secrets().cloned().chain(headers.filter_map(constant)),
+            urls,
+        )
     }
 
     /// Every credential. URLs are left out, though they may hold one.

@@ -10,9 +10,6 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::value::RawValue;
 use tokio_postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
 
-/// As seconds this is the year 5138, and as milliseconds 1973.
-const MILLISECONDS_FROM: u64 = 100_000_000_000;
-
 /// A bound value. It travels as text, so Postgres itself reads it as any type, enums and domains included.
 pub struct Param {
     json: String,
@@ -87,7 +84,7 @@ fn text(json: &str, ty: &Type) -> serde_json::Result<String> {
             format!("{{{}}}", items.collect::<Result<Vec<_>, _>>()?.join(","))
         }
         (_, &Type::BYTEA) => format!("\\x{}", hex::encode(plain()?)),
-        (_, &Type::TIMESTAMPTZ | &Type::TIMESTAMP | &Type::DATE) => time(plain()?, is_string, ty),
+        (_, &Type::TIMESTAMPTZ | &Type::TIMESTAMP | &Type::DATE) => time(&plain()?),
         // Division gives a number with a point even when it is whole.
         (_, &Type::INT2 | &Type::INT4 | &Type::INT8) => match plain()?.split_once('.') {
             Some((whole, zeros)) if zeros.bytes().all(|digit| digit == b'0') => whole.to_owned(),
@@ -98,29 +95,25 @@ fn text(json: &str, ty: &Type) -> serde_json::Result<String> {
 }
 
 /// In UTC. Left to itself, Postgres drops the offset of a `timestamp`, and reads a time with none in the session's zone.
-fn time(text: String, is_string: bool, ty: &Type) -> String {
+fn time(text: &str) -> String {
     let trimmed = text.trim();
     let civil =
         || TimeZone::UTC.to_timestamp(trimmed.trim_end_matches(" UTC").parse::<DateTime>()?);
-    // Eight digits in a string are a date.
-    let instant = unix_time(trimmed)
-        .filter(|_| !is_string || trimmed.len() > 8)
-        .or_else(|| {
-            (trimmed.parse().or_else(|_| civil()))
-                .or_else(|_| Timestamp::strptime("%F %T%.f %z", trimmed))
-                .or_else(|_| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(trimmed))
-                .ok()
-        });
+    let instant = unix_time(trimmed).or_else(|| {
+        (trimmed.parse().or_else(|_| civil()))
+            .or_else(|_| Timestamp::strptime("%F %T%.f %z", trimmed))
+            .or_else(|_| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(trimmed))
+            .ok()
+    });
     match instant {
         Some(instant) => instant.to_string(),
-        // Postgres refuses this, and quotes it in its error.
-        None if *ty == Type::TIMESTAMP && !trimmed.ends_with("infinity") => {
-            format!("not a known form of time: {text}")
-        }
-        None => text,
+        None if trimmed.ends_with("infinity") => text.to_owned(),
+        // Postgres would guess at `03/04/2026`. This it refuses, and quotes in its error.
+        None => format!("not a known form of time: {text}"),
     }
 }
 
+/// Eight, twelve or fourteen digits are more often a date, as in `20260921`.
 fn unix_time(number: &str) -> Option<Timestamp> {
     let (whole, fraction) = number.split_once('.').unwrap_or((number, "0"));
     let (units, nanos): (i64, i32) = (
@@ -135,12 +128,11 @@ fn unix_time(number: &str) -> Option<Timestamp> {
             nanos
         },
     );
-    Timestamp::from_duration(if units.unsigned_abs() < MILLISECONDS_FROM {
-        time
-    } else {
-        time / 1000
-    })
-    .ok()
+    match whole.trim_start_matches('-').len() {
+        ..=7 | 9 | 10 => Timestamp::from_duration(time).ok(),
+        13 => Timestamp::from_duration(time / 1000).ok(),
+        _ => None,
+    }
 }
 
 #[cfg(test)]
@@ -166,7 +158,17 @@ mod tests {
                 Type::TIMESTAMPTZ,
                 "2026-09-21T14:13:20.25Z",
             ),
-            (r#""20260921""#, Type::DATE, "2026-09-21T00:00:00Z"),
+            ("20260921", Type::DATE, "2026-09-21T00:00:00Z"),
+            (
+                "20260921141320",
+                Type::TIMESTAMP,
+                "not a known form of time: 20260921141320",
+            ),
+            (
+                r#""03/04/2026""#,
+                Type::DATE,
+                "not a known form of time: 03/04/2026",
+            ),
         ] {
             assert_eq!(text(json, &ty).unwrap(), expected);
         }

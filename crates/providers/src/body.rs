@@ -19,28 +19,33 @@ pub(crate) fn text<'a>(
     }
 }
 
-/// The charset that the content type names, if it names one.
-pub(crate) fn declared(headers: &Headers) -> Result<Option<&'static Encoding>, Unreadable> {
-    let media = headers.media_type();
-    let label = media
-        .as_ref()
-        .and_then(|media| media.get_param(mime::CHARSET));
-    label
-        .map(|label| {
-            Encoding::for_label_no_replacement(label.as_str().as_bytes())
-                .ok_or(Unreadable::UnknownCharset)
-        })
-        .transpose()
+/// The charset that the content type names, if it names a known one.
+fn declared(headers: &Headers) -> Option<&'static Encoding> {
+    Encoding::for_label_no_replacement(
+        headers
+            .media_type()?
+            .get_param(mime::CHARSET)?
+            .as_str()
+            .as_bytes(),
+    )
+}
+
+/// JSON is UTF-8 whatever its label says (RFC 8259), and many clients add `charset=ISO-8859-1` unasked. So the label
+/// counts only for bytes that cannot be that.
+pub(crate) fn json_charset(headers: &Headers, body: &[u8]) -> &'static Encoding {
+    declared(headers)
+        .filter(|charset| !charset.is_ascii_compatible() || str::from_utf8(body).is_err())
+        .unwrap_or(UTF_8)
 }
 
 pub(crate) fn json(headers: &Headers, body: &[u8]) -> Result<Json, Unreadable> {
-    text(declared(headers)?.unwrap_or(UTF_8), body)?.parse()
+    text(json_charset(headers, body), body)?.parse()
 }
 
 /// A form as an object of strings. A repeated name gives a list.
 pub(crate) fn form(headers: &Headers, body: &[u8]) -> Result<Json, Unreadable> {
     let mut values: IndexMap<String, Vec<String>> = IndexMap::new();
-    let decode = form_decoder(headers, body)?;
+    let decode = form_decoder(headers, body);
     for (name, value) in form_fields(body) {
         values
             .entry(decode(&name)?)
@@ -57,23 +62,23 @@ pub(crate) fn form(headers: &Headers, body: &[u8]) -> Result<Json, Unreadable> {
 /// The JSON in a form's `payload` field, if it has one.
 pub(crate) fn json_in_form(headers: &Headers, body: &[u8]) -> Option<Result<Json, Unreadable>> {
     let json = form_field(body, "payload")?;
-    Some(form_decoder(headers, body).and_then(|decode| decode(&json)?.parse()))
+    Some(form_decoder(headers, body)(&json).and_then(|json| json.parse()))
 }
 
 /// A form names its charset in its content type or, as PayPal's and browsers' do, in a field.
 fn form_decoder(
     headers: &Headers,
     body: &[u8],
-) -> Result<impl Fn(&[u8]) -> Result<String, Unreadable> + use<>, Unreadable> {
+) -> impl Fn(&[u8]) -> Result<String, Unreadable> + use<> {
     let in_field = |name| Encoding::for_label_no_replacement(&form_field(body, name)?);
     let charset =
-        declared(headers)?.or_else(|| ["_charset_", "charset"].into_iter().find_map(in_field));
+        declared(headers).or_else(|| ["_charset_", "charset"].into_iter().find_map(in_field));
     let charset = charset.unwrap_or(UTF_8).output_encoding();
-    Ok(move |bytes: &[u8]| {
+    move |bytes: &[u8]| {
         let text = charset.decode_without_bom_handling_and_without_replacement(bytes);
         text.map(Cow::into_owned)
             .ok_or(Unreadable::Undecodable(charset.name()))
-    })
+    }
 }
 
 /// The bytes of the first field of that name.

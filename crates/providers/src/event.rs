@@ -90,8 +90,6 @@ pub enum Unreadable {
     TooDeep,
     #[error("the body is not valid {0}, and names no other charset")]
     Undecodable(&'static str),
-    #[error("the content type names an unknown charset")]
-    UnknownCharset,
     #[error("the body has no `{0}`")]
     MissingField(&'static str),
     #[error("the {0} header is missing")]

@@ -1,6 +1,5 @@
 //! Finds a value, such as an email address, in what senders wrote: whole, decoded, and in any letter case.
 
-use encoding_rs::UTF_8;
 use percent_encoding::percent_decode_str;
 
 use crate::{Headers, Reading, body};
@@ -24,8 +23,7 @@ impl Search {
     /// A body that is not all readable is still searched, as far as it is.
     pub fn in_body(&self, headers: &Headers, bytes: &[u8]) -> bool {
         if !headers.is_form() {
-            let charset = body::declared(headers).ok().flatten().unwrap_or(UTF_8);
-            return self.in_text(&charset.decode(bytes).0);
+            return self.in_text(&body::json_charset(headers, bytes).decode(bytes).0);
         }
         match body::form(headers, bytes) {
             Ok(form) => self.in_text(form.raw()) || self.in_form_fields(bytes),
@@ -37,12 +35,22 @@ impl Search {
         body::form_fields(form).any(|(_, value)| self.in_text(&String::from_utf8_lossy(&value)))
     }
 
-    /// The text may be a part of some JSON or of a URL.
+    /// The text may be a part of some JSON, of JSON within that, or of a URL.
     pub fn in_text(&self, text: &str) -> bool {
-        let text = unescape(text);
-        self.is_whole_in(&text)
-            || text.contains('%')
-                && self.is_whole_in(&percent_decode_str(&text).decode_utf8_lossy())
+        let deeper = |text: &String| text.contains('\\').then(|| unescape(text));
+        std::iter::successors(Some(unescape(text)), deeper)
+            .take(3)
+            .any(|text| {
+                // A plus is a space only for a value that has one: in an address it joins.
+                let spaced = if self.value.contains(' ') {
+                    text.replace('+', " ")
+                } else {
+                    text.clone()
+                };
+                self.is_whole_in(&text)
+                    || (spaced != text || text.contains('%'))
+                        && self.is_whole_in(&percent_decode_str(&spaced).decode_utf8_lossy())
+            })
     }
 
     /// For bytes of any kind, in which it cannot be told where a value ends.
@@ -127,6 +135,7 @@ mod tests {
             (r#"{"to":"\u00c4NN@Example.com"}"#, true),
             (r"Write to\nänn@example.com.", true),
             ("https://example.com/?to=%C3%A4nn%40example.com&x", true),
+            (r"Hello\\n\\u00e4nn@example.com", true),
             ("joänn@example.com", false),
             ("jo.änn@example.com", false),
             (r"jo\u002bänn@example.com", false),
@@ -134,5 +143,6 @@ mod tests {
         ] {
             assert_eq!(search.in_text(text), expected, "{text}");
         }
+        assert!(Search::new("Bob Stone").in_text("https://example.com/?name=Bob+Stone"));
     }
 }

@@ -1,4 +1,4 @@
-//! Arithmetic on decimals, in which `19.99 * 100` is 1999. Only a quotient or a power that never ends is rounded.
+//! Arithmetic on decimals, in which `19.99 * 100` is 1999. A quotient stays exact until it is written out.
 
 use bigdecimal::{BigDecimal, RoundingMode, Signed, ToPrimitive, Zero};
 use hookwell_providers::MAX_DIGITS;
@@ -8,7 +8,9 @@ use super::budget;
 use super::compare::is_list;
 use super::error::Problem;
 use super::json::pay;
-use super::number::{from_decimal, is_number_in_text, is_whole, to_decimal};
+use super::number::{
+    Fraction, from_decimal, from_fraction, is_number_in_text, is_whole, to_decimal, to_fraction,
+};
 
 pub(super) fn calculate(operator: &str, a: &Value, b: &Value) -> Result<Value, Problem> {
     let is_text = |value: &Value| value.as_str().is_some();
@@ -24,44 +26,64 @@ pub(super) fn calculate(operator: &str, a: &Value, b: &Value) -> Result<Value, P
                 _ => value.clone(),
             });
             let whole = is_whole(&a) && is_whole(&b) && operator != "/";
-            from_decimal(
-                &decimals(operator, to_decimal(&a)?, to_decimal(&b)?)?,
+            from_fraction(
+                fractions(operator, to_fraction(&a)?, to_fraction(&b)?)?,
                 whole,
             )
         }
     }
 }
 
-fn decimals(operator: &str, a: BigDecimal, b: BigDecimal) -> Result<BigDecimal, Problem> {
+fn fractions(
+    operator: &str,
+    (a, a_below): Fraction,
+    (b, b_below): Fraction,
+) -> Result<Fraction, Problem> {
+    if operator == "**" {
+        return power((a, a_below), b / b_below);
+    }
+    // Over one denominator, which is made positive.
+    let sign = (&a_below * &b_below).signum();
+    let (a, b, below) = (
+        a * &b_below * &sign,
+        b * &a_below * &sign,
+        a_below * b_below * sign,
+    );
     // As in Python, it has the divisor's sign.
     let remainder = || match &a % &b {
         rest if !rest.is_zero() && rest.is_negative() != b.is_negative() => rest + &b,
         rest => rest,
     };
-    let nearest = |float: Option<f64>| {
-        float
-            .and_then(|float| float.to_string().parse().ok())
-            .ok_or(Problem::TooManyDigits)
-    };
     Ok(match operator {
-        "+" => a + b,
-        "-" => a - b,
-        "*" => a * b,
-        "**" => match b.to_u32().filter(|_| b.is_integer()) {
-            Some(times) if u64::from(times) <= 4 * MAX_DIGITS => {
-                (0..times).fold(BigDecimal::from(1), |power, _| power * &a)
-            }
-            Some(_) => return Err(Problem::TooManyDigits),
-            None => nearest(a.to_f64().zip(b.to_f64()).map(|(a, b)| a.powf(b)))?,
-        },
+        "+" => (a + b, below),
+        "-" => (a - b, below),
+        "*" => (a * b, below.square()),
         _ if b.is_zero() => return Err(Problem::DivisionByZero),
-        "%" => remainder(),
-        "//" => (&a - remainder()) / &b,
-        _ => match &a / &b {
-            quotient if &quotient * &b == a => quotient,
-            endless => nearest(endless.to_string().parse().ok())?,
-        },
+        "%" => (remainder(), below),
+        "//" => (&a - remainder(), b),
+        _ => (a, b),
     })
+}
+
+fn power((above, below): Fraction, exponent: BigDecimal) -> Result<Fraction, Problem> {
+    let raise =
+        |base: &BigDecimal, times| (0..times).fold(BigDecimal::from(1), |power, _| power * base);
+    match exponent.to_u64().filter(|_| exponent.is_integer()) {
+        Some(times) if times <= 4 * MAX_DIGITS => Ok((raise(&above, times), raise(&below, times))),
+        Some(_) => Err(Problem::TooManyDigits),
+        None => {
+            let float = (above / below)
+                .to_f64()
+                .zip(exponent.to_f64())
+                .map(|(base, exponent)| base.powf(exponent));
+            Ok((
+                float
+                    .and_then(|float| float.to_string().parse().ok())
+                    .ok_or(Problem::TooManyDigits)?,
+                1.into(),
+            ))
+        }
+    }
 }
 
 pub(super) fn repeat(what: &Value, times: &Value) -> Result<Value, Problem> {
@@ -90,7 +112,7 @@ pub(super) fn repeat(what: &Value, times: &Value) -> Result<Value, Problem> {
 /// `method` is as minijinja's `round` names it.
 pub(super) fn round(value: &Value, places: i32, method: &str) -> Result<Value, Problem> {
     let mode = match method {
-        "common" => RoundingMode::HalfUp,
+        "common" => RoundingMode::HalfEven,
         "ceil" => RoundingMode::Ceiling,
         "floor" => RoundingMode::Floor,
         _ => return Err(minijinja::Error::from(minijinja::ErrorKind::InvalidOperation).into()),

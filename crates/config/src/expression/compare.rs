@@ -23,7 +23,7 @@ pub(super) fn truth(value: &Value) -> Result<bool, Problem> {
     })
 }
 
-fn flag_in_text(value: &Value) -> Option<bool> {
+pub(super) fn flag_in_text(value: &Value) -> Option<bool> {
     let text = value.as_str()?.trim();
     [true, false]
         .into_iter()

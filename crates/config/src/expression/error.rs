@@ -45,6 +45,8 @@ pub enum EvalError {
 pub(super) enum Problem {
     #[error("a value is null; write `| default(…)` after it, or test it with `is none`")]
     Null,
+    #[error("an item lacks the field; pick those that have it with `selectattr(…, 'defined')`")]
+    ItemLacks,
     #[error("a value is not a number")]
     NoNumber,
     #[error("the values are of kinds that have no order")]

@@ -3,16 +3,17 @@
 
 use std::cmp::Ordering;
 
-use bigdecimal::RoundingMode;
+use bigdecimal::{BigDecimal, RoundingMode};
+use jiff::Timestamp;
 use minijinja::value::{Kwargs, ValueKind, from_args};
-use minijinja::{State, Value};
+use minijinja::{ErrorKind, State, Value};
 
 use super::arithmetic::{calculate, repeat, round};
-use super::compare::{contains, equal, order, truth};
+use super::compare::{contains, equal, flag_in_text, order, truth};
 use super::error::Problem;
 use super::json::{self, defined, walk};
 use super::number::{
-    from_decimal, is_long, is_number, is_number_in_text, means_number, to_decimal,
+    from_decimal, is_long, is_number, is_number_in_text, means_number, settle, to_decimal,
 };
 
 /// The filters that turn what they are given into text.
@@ -34,6 +35,8 @@ const MAKE_TEXT: &[&str] = &[
     "trim",
     "upper",
 ];
+
+const TAKE_NULL: &[&str] = &["as flag", "bool", "tojson"];
 
 /// `arguments` starts with the value that is filtered.
 pub(super) fn filter(
@@ -64,14 +67,35 @@ pub(super) fn filter(
             })
         })?;
     }
+    if value.is_none() && !TAKE_NULL.contains(&name) {
+        return Err(Problem::Null);
+    }
+    apply(state, name, value, rest).map_err(|problem| match problem {
+        // Every argument is defined, so it was something within one.
+        Problem::Engine(error) if error.kind() == ErrorKind::UndefinedError && name != "tojson" => {
+            Problem::ItemLacks
+        }
+        problem => problem,
+    })
+}
+
+fn apply(
+    state: &mut State<'_, '_>,
+    name: &str,
+    value: &Value,
+    rest: &[Value],
+) -> Result<Value, Problem> {
+    let arguments: Vec<_> = [value].into_iter().chain(rest).map(settle).collect();
     Ok(match (name, rest) {
-        ("~", [other]) => format!("{value}{other}").into(),
+        ("~", [_]) => format!("{}{}", arguments[0], arguments[1]).into(),
+        ("as flag", _) if flag_in_text(value) == Some(false) => false.into(),
+        // Only what `tojson` makes may stay marked as safe, since that mark says that it is JSON.
+        ("e" | "escape" | "safe", _) if !value.is_safe() => {
+            state.apply_filter(name, &arguments)?.to_string().into()
+        }
         ("+" | "-" | "*" | "/" | "//" | "%" | "**", [other]) => calculate(name, value, other)?,
         ("repeat", [times]) => repeat(value, times)?,
-        ("slice of" | "int" | "float" | "abs" | "round", _) if value.is_none() => {
-            return Err(Problem::Null);
-        }
-        ("slice of", _) => value.clone(),
+        ("slice of" | "as flag", _) => value.clone(),
         ("bool", _) => truth(value)?.into(),
         ("int", []) if means_number(value) => from_decimal(
             &to_decimal(value)?.with_scale_round(0, RoundingMode::Down),
@@ -95,11 +119,11 @@ pub(super) fn filter(
                 .iter()
                 .try_fold(start, |sum, term| calculate("+", &sum, term))?
         }
-        ("sort" | "min" | "max", _) => rank(state, name, arguments)?,
+        ("sort" | "min" | "max", _) => rank(state, name, &arguments)?,
         ("tojson", _) if json::needs_own_writer(value)? => {
             Value::from_safe_string(json::write(value)?)
         }
-        _ => state.apply_filter(name, arguments)?,
+        _ => state.apply_filter(name, &arguments)?,
     })
 }
 
@@ -124,28 +148,36 @@ fn keys(
         .collect()
 }
 
-/// Puts numbers in the order of their values, in text or not.
+/// What an item is sorted by.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Number(BigDecimal),
+    Time(Timestamp),
+    Other(Value),
+}
+
+/// Puts numbers and times in the order of their values, in text or not.
 fn rank(state: &mut State<'_, '_>, name: &str, arguments: &[Value]) -> Result<Value, Problem> {
     let (list, _, named): (&Value, &[Value], Kwargs) = from_args(arguments)?;
-    let attribute: Option<&str> = named.peek("attribute")?;
-    // With several attributes, minijinja's own order is all there is.
-    let keys = keys(
-        state,
-        list,
-        attribute.and_then(|names| names.split(',').next()),
-    )?;
-    if keys.iter().any(Value::is_none) {
-        return Err(Problem::Null);
+    let attributes = match named.peek::<Option<&str>>("attribute")? {
+        Some(names) => names.split(',').map(|name| Some(name.trim())).collect(),
+        None => vec![None],
+    };
+    let mut ranked: Vec<_> = list.try_iter()?.map(|item| (Vec::new(), item)).collect();
+    for attribute in attributes {
+        let column = ranks(keys(state, list, attribute)?)?;
+        ranked
+            .iter_mut()
+            .zip(column)
+            .for_each(|((ranks, _), rank)| ranks.push(rank));
     }
-    let by_value = keys.iter().any(is_number) || keys.iter().all(is_number_in_text);
-    if !by_value
-        || keys.iter().all(Value::is_number)
-        || attribute.is_some_and(|names| names.contains(','))
+    if ranked
+        .iter()
+        .flat_map(|(ranks, _)| ranks)
+        .all(|rank| matches!(rank, Rank::Other(_)))
     {
         return Ok(state.apply_filter(name, arguments)?);
     }
-    let numbers = keys.iter().map(to_decimal).collect::<Result<Vec<_>, _>>()?;
-    let mut ranked: Vec<_> = numbers.into_iter().zip(list.try_iter()?).collect();
     let descending = name == "max" || named.peek::<Option<bool>>("reverse")?.unwrap_or_default();
     ranked.sort_by(|(a, _), (b, _)| if descending { b.cmp(a) } else { a.cmp(b) });
     let mut items = ranked.into_iter().map(|(_, item)| item);
@@ -156,6 +188,27 @@ fn rank(state: &mut State<'_, '_>, name: &str, arguments: &[Value]) -> Result<Va
     })
 }
 
+fn ranks(keys: Vec<Value>) -> Result<Vec<Rank>, Problem> {
+    if keys.iter().any(|key| key.is_none() || is_number(key)) || keys.iter().all(is_number_in_text)
+    {
+        return keys
+            .iter()
+            .map(|key| to_decimal(key).map(Rank::Number))
+            .collect();
+    }
+    let times: Option<_> = keys
+        .iter()
+        .map(|key| key.as_str()?.parse().ok().map(Rank::Time))
+        .collect();
+    let in_lower_case = |key: Value| {
+        Rank::Other(
+            key.as_str()
+                .map_or(key.clone(), |text| text.to_lowercase().into()),
+        )
+    };
+    Ok(times.unwrap_or_else(|| keys.into_iter().map(in_lower_case).collect()))
+}
+
 /// `arguments` starts with the value that is tested.
 pub(super) fn test(
     state: &mut State<'_, '_>,
@@ -163,11 +216,12 @@ pub(super) fn test(
     arguments: &[Value],
 ) -> Result<bool, Problem> {
     let (value, rest) = arguments.split_first().ok_or(Problem::Null)?;
-    if !matches!(name, "defined" | "undefined") {
+    if !matches!(name, "defined" | "undefined" | "present") {
         arguments.iter().try_for_each(defined)?;
     }
     Ok(match (name, rest) {
         ("truth", _) => json::defined_throughout(value).and_then(|()| truth(value))?,
+        ("present", _) => !value.is_undefined() && truth(value)?,
         ("eq" | "equalto" | "==", [other]) => equal(value, other)?,
         ("ne" | "!=", [other]) => !equal(value, other)?,
         ("lt" | "lessthan" | "<", [other]) => order(value, other)? == Ordering::Less,

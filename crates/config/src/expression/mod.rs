@@ -44,6 +44,8 @@ struct Compiled {
     source: String,
     value: Program,
     condition: Program,
+    /// A key that equals this has nothing of its event in it.
+    skeleton: Option<String>,
 }
 
 /// An expression's result, for a body or a parameter.
@@ -59,6 +61,7 @@ impl Expression {
         lint::check(source)?;
         Ok(Self(Arc::new(Compiled {
             source: source.to_owned(),
+            skeleton: rewrite::skeleton(source),
             value: engine::compile(&rewrite::rewrite(source, false)?)?,
             condition: engine::compile(&rewrite::rewrite(source, true)?)?,
         })))
@@ -137,6 +140,11 @@ impl Expression {
         let part = |value: &Value| match scalar_text(value).map_err(unfit)? {
             _ if value.kind() == ValueKind::Bool => Err(unfit("a boolean")),
             text if text.trim().is_empty() => Err(unfit("an empty string")),
+            text if Some(&text) == self.0.skeleton.as_ref() && !self.is_constant() => Err(self
+                .unfit(
+                    "only its own literal text",
+                    "a key needs a value from the event, and that is empty",
+                )),
             text => Ok(safe_text(text.as_bytes())),
         };
         parts.iter().map(part).collect()
@@ -169,7 +177,7 @@ impl Expression {
     }
 
     pub(crate) fn is_constant(&self) -> bool {
-        self.0.value.undeclared_variables(false).is_empty()
+        !rewrite::has_variable(self.source())
     }
 
     pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {

@@ -4,15 +4,23 @@ use std::fmt;
 use std::sync::Arc;
 
 use bigdecimal::BigDecimal;
-use hookwell_providers::{decimal, exact_float};
+use hookwell_providers::{MAX_DIGITS, decimal, exact_float};
 use minijinja::Value;
 use minijinja::value::{Object, ObjectRepr};
 
 use super::error::Problem;
 
-/// A number that a float would round, as JSON text.
+/// A number that a float would round.
 #[derive(Debug)]
-pub(super) struct Long(pub String);
+pub(super) struct Long {
+    /// As JSON.
+    digits: String,
+    /// For a quotient that never ends, whose digits are the nearest float's. Calculating goes on from this.
+    fraction: Option<Fraction>,
+}
+
+/// A numerator and a denominator.
+pub(super) type Fraction = (BigDecimal, BigDecimal);
 
 impl Object for Long {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
@@ -20,7 +28,7 @@ impl Object for Long {
     }
 
     fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.digits)
     }
 }
 
@@ -33,7 +41,12 @@ pub(super) fn from_digits(digits: &str) -> Value {
             .ok(),
         false => exact_float(digits).map(Value::from),
     };
-    fitting.unwrap_or_else(|| Value::from_object(Long(digits.to_owned())))
+    fitting.unwrap_or_else(|| {
+        Value::from_object(Long {
+            digits: digits.to_owned(),
+            fraction: None,
+        })
+    })
 }
 
 /// As an integer if `whole` and it has no fraction; otherwise as a float would print, with a point.
@@ -44,6 +57,47 @@ pub(super) fn from_decimal(number: &BigDecimal, whole: bool) -> Result<Value, Pr
         true => from_digits(&digits),
         false => from_digits(&format!("{digits}.0")),
     })
+}
+
+/// The denominator is not zero.
+pub(super) fn from_fraction((above, below): Fraction, whole: bool) -> Result<Value, Problem> {
+    let quotient = &above / &below;
+    if &quotient * &below == above {
+        return from_decimal(&quotient, whole);
+    }
+    let nearest = quotient
+        .to_string()
+        .parse::<f64>()
+        .ok()
+        .and_then(serde_json::Number::from_f64);
+    let nearest = nearest
+        .filter(|_| above.digits().max(below.digits()) <= MAX_DIGITS)
+        .ok_or(Problem::TooManyDigits)?;
+    Ok(Value::from_object(Long {
+        digits: nearest.to_string(),
+        fraction: Some((above, below)),
+    }))
+}
+
+pub(super) fn to_fraction(value: &Value) -> Result<Fraction, Problem> {
+    match value.downcast_object_ref() {
+        Some(Long {
+            fraction: Some(fraction),
+            ..
+        }) => Ok(fraction.clone()),
+        _ => Ok((to_decimal(value)?, 1.into())),
+    }
+}
+
+/// For minijinja's own filters: a quotient that never ends as its nearest float, and anything else as it is.
+pub(super) fn settle(value: &Value) -> Value {
+    match value.downcast_object_ref() {
+        Some(Long {
+            digits,
+            fraction: Some(_),
+        }) => from_digits(digits),
+        _ => value.clone(),
+    }
 }
 
 pub(super) fn is_long(value: &Value) -> bool {

@@ -13,28 +13,54 @@ use super::lint::known;
 
 /// As a condition, the expression's result is its truth.
 pub(super) fn rewrite(source: &str, as_condition: bool) -> Result<String, SyntaxError> {
-    let (expression, mut rewriter) = (
-        parse_expr(source)?,
-        Rewriter {
-            source,
-            seen: Vec::new(),
-        },
-    );
+    let (expression, mut rewriter) = (parse_expr(source)?, Rewriter::new(source));
     match as_condition {
         true => rewriter.condition(&expression),
         false => rewriter.value(&expression),
     }
 }
 
+/// What a chain of `~` comes to when all but its literals are empty. None for any other expression.
+pub(super) fn skeleton(source: &str) -> Option<String> {
+    fn literals(node: &Expr<'_>) -> String {
+        match node {
+            Expr::BinOp(both) if matches!(both.op, BinOpKind::Concat) => {
+                literals(&both.left) + &literals(&both.right)
+            }
+            Expr::Const(constant) => constant.value.to_string(),
+            _ => String::new(),
+        }
+    }
+    let expression = parse_expr(source)
+        .ok()
+        .filter(|node| matches!(node, Expr::BinOp(_)))?;
+    Some(literals(&expression))
+}
+
+/// minijinja's own list of an expression's variables leaves out those that are sliced.
+pub(super) fn has_variable(source: &str) -> bool {
+    let mut rewriter = Rewriter::new(source);
+    parse_expr(source).is_ok_and(|node| rewriter.value(&node).is_ok()) && rewriter.has_variable
+}
+
 struct Rewriter<'a> {
     source: &'a str,
     /// Where each node that has been rewritten is in the source. A node's own span may leave out its operands.
     seen: Vec<Range<usize>>,
+    has_variable: bool,
 }
 
 type Code = Result<String, SyntaxError>;
 
-impl Rewriter<'_> {
+impl<'a> Rewriter<'a> {
+    fn new(source: &'a str) -> Self {
+        Self {
+            source,
+            seen: Vec::new(),
+            has_variable: false,
+        }
+    }
+
     fn condition(&mut self, node: &Expr<'_>) -> Code {
         match node {
             Expr::BinOp(both) if matches!(both.op, BinOpKind::ScAnd | BinOpKind::ScOr) => {
@@ -55,7 +81,10 @@ impl Rewriter<'_> {
         self.seen
             .push(span.start_offset as usize..span.end_offset as usize);
         Ok(match node {
-            Expr::Var(variable) => variable.id.to_owned(),
+            Expr::Var(variable) => {
+                self.has_variable = true;
+                variable.id.to_owned()
+            }
             Expr::Const(constant) => match constant.value.kind() {
                 ValueKind::String => quote(constant.value.as_str().unwrap_or_default()),
                 // From its digits, since the parser has rounded it.
@@ -191,7 +220,7 @@ impl Rewriter<'_> {
         let (a, b) = (operand(left)?, operand(right)?);
         let is_text = |node: &Expr<'_>| matches!(node, Expr::Const(constant) if constant.value.as_str().is_some());
         Ok(match operator {
-            "and" | "or" => format!("({a} {operator} {b})"),
+            "and" | "or" => format!("({} {operator} {b})", self.filter(first, &a, "as flag", [])),
             "==" | "!=" | "<" | "<=" | ">" | ">=" | "in" => self.test(first, &a, operator, [b]),
             // `'0' * 3` pads, while a sender's `"9.00" * 3` is an amount.
             "*" if is_text(left) => self.filter(first, &a, "repeat", [b]),
@@ -214,7 +243,9 @@ impl Rewriter<'_> {
             "selectattr" | "rejectattr" if by_position > 0 => (1, "'_test'"),
             _ => return arguments,
         };
-        let unnamed = (by_position == place).then(|| "'truth'".to_owned());
+        // A bare `select` is how an `if` with no `else` is left out of a list.
+        let unnamed = (by_position == place)
+            .then(|| if place == 0 { "'present'" } else { "'truth'" }.to_owned());
         arguments.splice(
             place..place,
             [through.to_owned(), self.label(first)]

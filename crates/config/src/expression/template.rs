@@ -26,6 +26,11 @@ impl Template {
         Ok(Self { start, rest })
     }
 
+    /// Its text, if it has no expression.
+    pub(crate) fn constant(&self) -> Option<&str> {
+        self.rest.is_empty().then_some(&self.start)
+    }
+
     /// The text, which holds no control characters and so is a valid header value.
     pub fn render(&self, scope: &Scope) -> Result<String, EvalError> {
         let mut rendered = self.start.clone();

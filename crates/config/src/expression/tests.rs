@@ -122,6 +122,7 @@ fn keys_are_strings_numbers_or_lists_of_them() {
         "true",
         "1e300",
         "event.object_id",
+        "'key:' ~ object.name[:0]",
     ] {
         assert!(
             matches!(key(unfit), Err(EvalError::Unfit { .. })),
@@ -222,8 +223,8 @@ fn values_are_taken_for_what_they_mean_and_keep_every_digit() {
             "true",
         ),
         (
-            "[(object.rate * 100) | int, object.price * 3, 0.1 + 0.2, 1.005 | round(2), -object.rate]",
-            "[1999,27.0,0.3,1.01,-19.99]",
+            "[(object.rate * 100) | int, object.price * 3, 0.1 + 0.2, 1.015 | round(2), -object.rate]",
+            "[1999,27.0,0.3,1.02,-19.99]",
         ),
         (
             "[7 / 2, 4 / 2, 1 / 3, -7 // 2, -7 % 2, 2 ** 10, 4 ** 0.5, '0' * 3, [1] * 2 + [2]]",
@@ -257,6 +258,22 @@ fn values_are_taken_for_what_they_mean_and_keep_every_digit() {
             "['Dear ' ~ object.null | default('customer'), 'a' ~ ('b' if false), 'abc'[1:], (1, 2)]",
             r#"["Dear customer","a","bc",[1,2]]"#,
         ),
+        (
+            "[(1000 / 3 * 3) | int, 10 / 3 + 20 / 3 == 10, '%.2f' | format(1000 / 119 * 19), 10.5 | round, 7 / -2 // 1]",
+            r#"[1000,true,"159.66",10.0,-4.0]"#,
+        ),
+        (
+            "[object.no and true, object.no or 'other', '123' | e, ['a', 'b' if false] | select | list]",
+            r#"[false,"other","123",["a"]]"#,
+        ),
+        (
+            "['2026-09-21T10:13:20-04:00', '2026-09-21T12:00:00Z'] | max",
+            r#""2026-09-21T10:13:20-04:00""#,
+        ),
+        (
+            "object.lines | sort(attribute='price,taxed') | map(attribute='price') | join(' ')",
+            r#""9.00 10.50""#,
+        ),
     ] {
         assert_eq!(awkward(source).as_deref(), Ok(expected), "{source}");
     }
@@ -276,6 +293,8 @@ fn null_is_never_text_or_a_number_and_the_error_names_the_field() {
         "'a' ~ [@]",
         "@ | int",
         "@ | float",
+        "@ | sum",
+        "@ | map(attribute='a') | join",
         "@ + 1",
         "@ < 500",
         "[@, 1] | min",
@@ -294,6 +313,10 @@ fn null_is_never_text_or_a_number_and_the_error_names_the_field() {
 fn what_is_ambiguous_or_endless_fails() {
     for (source, cause) in [
         ("object.price + object.zero", "`~` to join"),
+        (
+            "object.lines | selectattr('typo') | list",
+            "lacks the field",
+        ),
         ("object.cut > 5", "not a number"),
         ("object.huge ** 3", "100 digits"),
         ("[object] * 20000", "larger than 1 MiB"),
