@@ -7,7 +7,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use lapin::options::{BasicGetOptions, BasicRejectOptions, QueueDeleteOptions};
+use lapin::options::{
+    BasicGetOptions, BasicRejectOptions, QueueDeclareOptions, QueueDeleteOptions,
+};
+use lapin::types::{AMQPValue, FieldTable};
 use lapin::{Channel, Connection};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
@@ -20,6 +23,7 @@ use crate::topology::Route;
 const CONNECTIONS: usize = 8;
 /// An election takes a few seconds at most.
 const REMAKE_AFTER: Duration = Duration::from_secs(10);
+const REMAKE_LEASE_MS: std::ops::Range<i64> = 10_000..20_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -61,7 +65,13 @@ impl Inspector {
         let tried = |channel| try_queue(channel, route, purpose);
         let mut outcome = self.aside(endpoint, tried).await;
         let leaderless_for = self.note(route, &outcome);
-        if route.disposable && leaderless_for >= REMAKE_AFTER {
+        if route.disposable
+            && leaderless_for >= REMAKE_AFTER
+            && self
+                .aside(endpoint, |channel| take_remake_lease(channel, route))
+                .await
+                .is_ok()
+        {
             let queue = route.queue.as_str();
             warn!(queue, "the queue has no leader; making it again");
             let remake = |channel: Channel| async move {
@@ -145,6 +155,28 @@ impl Inspector {
         troubles.insert(queue.to_owned(), trouble);
         leaderless_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
+}
+
+/// Fails if someone else, here or in another replica, has just remade the queue. A second deletion beside the first one's
+/// declaration can leave the name unusable until the broker restarts.
+///
+/// The lease is a queue that expires. Its time to live is random, so that any other declaration of it is refused.
+async fn take_remake_lease(channel: Channel, route: &Route) -> Result<(), LinkError> {
+    let mut arguments = FieldTable::default();
+    arguments.insert(
+        "x-queue-type".into(),
+        AMQPValue::LongString("classic".into()),
+    );
+    arguments.insert(
+        "x-expires".into(),
+        AMQPValue::LongLongInt(fastrand::i64(REMAKE_LEASE_MS)),
+    );
+    // A queue's name has at most 134 bytes.
+    let name = format!("{}.remaking", route.queue);
+    channel
+        .queue_declare(name.into(), QueueDeclareOptions::durable(), arguments)
+        .await?;
+    Ok(())
 }
 
 async fn try_queue(channel: Channel, route: &Route, purpose: Purpose) -> Result<(), LinkError> {
