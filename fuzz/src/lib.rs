@@ -212,7 +212,7 @@ fn values(input: &[u8]) {
     let _ = hookwell_providers::next_link(text);
     let _ = hookwell_providers::parse_retry_after(text, SystemTime::UNIX_EPOCH);
     let _ = hookwell_providers::parse_time(text);
-    let _ = hookwell_telemetry::TraceParent::parse(text);
+    let _ = hookwell_runtime::TraceParent::parse(text);
 }
 
 #[cfg(test)]

@@ -65,7 +65,7 @@ impl ResponseError for ApiError {
     }
 
     fn error_response(&self) -> HttpResponse {
-        let mut response = hookwell_telemetry::problem(self.status_code(), self);
+        let mut response = hookwell_runtime::problem(self.status_code(), self);
         if response.status() == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(
                 header::WWW_AUTHENTICATE,

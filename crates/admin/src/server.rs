@@ -76,7 +76,7 @@ pub fn serve(
             .service(api::service())
             .configure(console::configure)
             .wrap(from_fn(provide))
-            .wrap(from_fn(hookwell_telemetry::close_unread))
+            .wrap(from_fn(hookwell_runtime::close_unread))
     };
     let server = HttpServer::new(app)
         .workers(1)

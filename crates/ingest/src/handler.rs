@@ -10,7 +10,7 @@ use actix_web::web::{self, Data, Payload};
 use actix_web::{HttpRequest, HttpResponse};
 use hookwell_broker::{Broker, Delivery, Parcel};
 use hookwell_providers::Answer;
-use hookwell_telemetry::{Span, TraceParent, close_if_unread, messaging};
+use hookwell_runtime::{Span, TraceParent, close_if_unread, messaging};
 use jiff::Timestamp;
 use opentelemetry::KeyValue;
 use tokio::sync::Semaphore;

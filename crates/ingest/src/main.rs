@@ -28,9 +28,9 @@ async fn main() -> ExitCode {
 }
 
 async fn serve(arguments: Arguments) -> Result<(), hookwell_ingest::Error> {
-    let logs = hookwell_telemetry::init_logs("hookwell-ingest")?;
+    let logs = hookwell_runtime::init_logs("hookwell-ingest")?;
     let config = Config::load(Config::locate(arguments.config))?;
-    let served = hookwell_ingest::run(config, hookwell_telemetry::shutdown_on_signal()?).await;
+    let served = hookwell_ingest::run(config, hookwell_runtime::shutdown_on_signal()?).await;
     logs.flush().await;
     served
 }

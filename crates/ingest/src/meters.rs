@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use actix_web::HttpRequest;
 use actix_web::http::StatusCode;
-use hookwell_telemetry::{Span, TraceParent, Traces};
+use hookwell_runtime::{Span, TraceParent, Traces};
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Gauge, Histogram, Meter};
 use opentelemetry::trace::{SpanBuilder, SpanKind};
@@ -47,7 +47,7 @@ impl Meters {
                 .f64_histogram("http.server.request.duration")
                 .with_unit("s"))
             .with_description("Time to answer a request")
-            .with_boundaries(hookwell_telemetry::SECONDS_BUCKETS.into())
+            .with_boundaries(hookwell_runtime::SECONDS_BUCKETS.into())
             .build(),
             sent: counter(
                 "messaging.client.sent.messages",
@@ -69,7 +69,7 @@ impl Meters {
                 .f64_histogram("hookwell.ingest.confirm.duration")
                 .with_unit("s"))
             .with_description("Time from publishing a delivery to the broker's confirm")
-            .with_boundaries(hookwell_telemetry::SECONDS_BUCKETS.into())
+            .with_boundaries(hookwell_runtime::SECONDS_BUCKETS.into())
             .build(),
         }
     }

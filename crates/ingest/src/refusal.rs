@@ -77,7 +77,7 @@ impl Refusal {
 
     pub fn response(&self) -> HttpResponse {
         let (status, _) = self.kind();
-        let mut response = hookwell_telemetry::problem(status, self);
+        let mut response = hookwell_runtime::problem(status, self);
         if status == StatusCode::SERVICE_UNAVAILABLE {
             response
                 .headers_mut()

@@ -8,7 +8,7 @@ use actix_web::{App, HttpServer};
 use futures_util::future::join_all;
 use hookwell_broker::{Broker, Queue, RESCUE_PREFETCH, RESCUED, Settings, Topology};
 use hookwell_config::Config;
-use hookwell_telemetry::{Metrics, OpsServer, Reloader, Traces};
+use hookwell_runtime::{Metrics, OpsServer, Reloader, Traces};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
@@ -42,7 +42,7 @@ pub enum Error {
     #[error(transparent)]
     Broker(#[from] hookwell_broker::SettingsError),
     #[error(transparent)]
-    Telemetry(#[from] hookwell_telemetry::Error),
+    Telemetry(#[from] hookwell_runtime::Error),
     #[error("cannot use {} for TLS: {cause}", path.display())]
     Certificate {
         path: std::path::PathBuf,
@@ -87,7 +87,7 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Erro
         stopping.cancelled().await;
         tokio::time::sleep(delay).await;
     });
-    let listener = hookwell_telemetry::listen("ingest", settings.listen.address)?;
+    let listener = hookwell_runtime::listen("ingest", settings.listen.address)?;
     let server = match settings.tls {
         Some(_) => server.listen_rustls_0_23(listener, tls::server_config(current.clone())?)?,
         None => server.listen(listener)?,

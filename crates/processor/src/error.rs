@@ -10,7 +10,7 @@ pub enum Error {
     #[error(transparent)]
     Ledger(#[from] hookwell_ledger::Error),
     #[error(transparent)]
-    Telemetry(#[from] hookwell_telemetry::Error),
+    Telemetry(#[from] hookwell_runtime::Error),
     #[error("effect `{effect}`: {cause}")]
     Effect { effect: String, cause: String },
     #[error("source `{name}`: {cause}")]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use hookwell_ledger::browse::{EffectView, Reconciled, Status};
 use hookwell_ledger::reconcile::Subject;
 use hookwell_ledger::{NewEvent, Outcome, RunState};
-use hookwell_telemetry::{SECONDS_BUCKETS, Traces};
+use hookwell_runtime::{SECONDS_BUCKETS, Traces};
 use jiff::Timestamp;
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Histogram, Meter};

@@ -52,12 +52,12 @@ impl Processor {
     }
 
     async fn serve(self, arguments: Arguments) -> Result<(), Error> {
-        let logs = hookwell_telemetry::init_logs("hookwell-processor")?;
+        let logs = hookwell_runtime::init_logs("hookwell-processor")?;
         let config = Config::load(Config::locate(arguments.config))?;
         let served = service::serve(
             config,
             &self.handlers,
-            hookwell_telemetry::shutdown_on_signal()?,
+            hookwell_runtime::shutdown_on_signal()?,
         )
         .await;
         logs.flush().await;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use hookwell_admin::Backend;
 use hookwell_broker::PublishError;
 use hookwell_config::Config;
-use hookwell_telemetry::{Metrics, OpsServer, Reloader, Traces};
+use hookwell_runtime::{Metrics, OpsServer, Reloader, Traces};
 use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::timeout;
@@ -171,7 +171,7 @@ impl Service {
                 "the admin port stays closed: neither admin.token nor HOOKWELL_ADMIN_TOKEN is set"
             );
         } else {
-            let listener = hookwell_telemetry::listen("admin", self.admin_address)?;
+            let listener = hookwell_runtime::listen("admin", self.admin_address)?;
             let (admin, backend) = watch::channel(backend);
             let server = hookwell_admin::serve(listener, backend, self.shutdown.clone())
                 .map_err(Error::Admin)?;

@@ -1,7 +1,7 @@
 //! The processor's spans. Each event keeps the trace that ingest began.
 
 use hookwell_ledger::{Claimed, EventFacts, NewEvent};
-use hookwell_telemetry::{Span, TraceParent, links, messaging};
+use hookwell_runtime::{Span, TraceParent, links, messaging};
 use jiff::{SignedDuration, Timestamp};
 use opentelemetry::KeyValue;
 use opentelemetry::trace::{SpanBuilder, SpanKind};

@@ -13,7 +13,7 @@ use std::time::Duration;
 use hookwell_config::{Config, Scope, SqlDatabase};
 use hookwell_ledger::{Attempt, Claimed, Fault, Ledger, Outcome, Target};
 use hookwell_providers::Provider;
-use hookwell_telemetry::{TraceParent, Traces};
+use hookwell_runtime::{TraceParent, Traces};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 

@@ -8,7 +8,7 @@ use hookwell_config::{Accounts, Source};
 use hookwell_ledger::Ledger;
 use hookwell_ledger::reconcile::{Pass, Tally};
 use hookwell_providers::{Event, Headers, Json};
-use hookwell_telemetry::TraceParent;
+use hookwell_runtime::TraceParent;
 use jiff::Timestamp;
 use reqwest::Url;
 use tokio::time::{Instant, sleep};

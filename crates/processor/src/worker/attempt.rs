@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hookwell_ledger::{Attempt, Claimed, Content, Fault, Outcome, StoredEvent, Verdict};
-use hookwell_telemetry::TraceParent;
+use hookwell_runtime::TraceParent;
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 

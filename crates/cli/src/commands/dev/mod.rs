@@ -58,15 +58,15 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         .init_sql
         .or_else(|| Some(project.dev_sql_path()).filter(|path| path.exists()));
     let script = script.as_deref().map(Script::read).transpose()?;
-    let logs = hookwell_telemetry::init_logs("hookwell-dev")?;
+    let logs = hookwell_runtime::init_logs("hookwell-dev")?;
     if args.install_servers {
         block_in_place(hookwell_stack::install_missing)?;
     }
     let lock = project.lock_dev().await?;
-    let shutdown = hookwell_telemetry::shutdown_on_signal()?;
+    let shutdown = hookwell_runtime::shutdown_on_signal()?;
 
     // To the services SIGHUP means "reload", but here it means that the terminal is gone.
-    let mut hangups = signal(SignalKind::hangup()).map_err(hookwell_telemetry::Error::Signal)?;
+    let mut hangups = signal(SignalKind::hangup()).map_err(hookwell_runtime::Error::Signal)?;
     let hung_up = shutdown.clone();
     tokio::spawn(async move { hangups.recv().await.inspect(|()| hung_up.cancel()) });
 

@@ -48,7 +48,7 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     if !args.allow_remote {
         config::refuse_remote(&config)?;
     }
-    let stop = hookwell_telemetry::shutdown_on_signal()?;
+    let stop = hookwell_runtime::shutdown_on_signal()?;
     let findings = stop
         .run_until_cancelled(drill(project, config, &args))
         .await;

@@ -25,10 +25,10 @@ pub struct Running {
 impl Service {
     /// Stops with the drill, however that ends: it holds the other end of standard input.
     pub async fn serve(self, project: &Project) -> Result<(), Error> {
-        let _logs = hookwell_telemetry::init_logs("hookwell-drill")?;
+        let _logs = hookwell_runtime::init_logs("hookwell-drill")?;
         let (config, stop) = (
             Config::load(&project.config_path)?,
-            hookwell_telemetry::shutdown_on_signal()?,
+            hookwell_runtime::shutdown_on_signal()?,
         );
         let orphaned = stop.clone();
         std::thread::spawn(move || {
