@@ -1,5 +1,7 @@
 //! Which sources and effects the ledger knows.
 
+use hookwell_model::NameClash;
+
 use crate::connection::{Connection, column};
 use crate::{EffectId, Error, Ledger};
 
@@ -40,10 +42,11 @@ impl Ledger {
         for effect in effects {
             let found = db.effect_register(effect).await?;
             if let Some(twin) = registered.iter().position(|other| other.id == found.id) {
-                return Err(Error::SameEffect(
+                return Err(NameClash::SameEffect(
                     effects[twin].name.to_owned(),
                     effect.name.to_owned(),
-                ));
+                )
+                .into());
             }
             registered.push(found);
         }
@@ -89,10 +92,11 @@ impl Connection {
             [] => effect.name.to_owned(),
             [known] => known.get(0),
             _ => {
-                return Err(Error::RenameOntoExisting(
+                return Err(NameClash::RenameOntoExisting(
                     names[0].to_owned(),
                     effect.name.to_owned(),
-                ));
+                )
+                .into());
             }
         };
         let rows = self

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::connection::{Connection, column};
-use crate::{Content, Error, EventId, Hash, Ledger, RunKey};
+use crate::{Content, Error, EventId, Hash, Ledger, RunKey, events};
 
 /// What to erase, within one source.
 #[derive(Clone, Copy)]
@@ -215,7 +215,7 @@ impl Ledger {
             }
             for row in rows {
                 last = row.get("id");
-                let content = match Content::from_row(&row) {
+                let content = match events::content(&row) {
                     None if row.get("has_body") => self.content(EventId(last)).await?,
                     content => content,
                 };

@@ -4,63 +4,38 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use tokio_postgres::Row;
 
-use crate::{Error, EventId, Ledger};
+use crate::{Content, Error, EventFacts, EventId, Ledger};
 
-/// What is known of an event without reading its body.
-#[derive(Clone, Debug)]
-pub struct EventFacts {
-    pub source: String,
-    pub event_id: String,
-    pub kind: String,
-    pub object_id: Option<String>,
-    pub account: Option<String>,
-    pub time: Option<Timestamp>,
-    /// Among events of one time: 0 creates the object, 2 deletes it, 1 is anything else.
-    pub rank: i16,
-    pub livemode: Option<bool>,
-    /// Reconciliation brought it in.
-    pub reconciled: bool,
-    pub traceparent: Option<String>,
-}
-
-/// An event's headers and bytes. It has no `Debug`, so that it cannot slip into a log.
-#[derive(Clone)]
-pub struct Content {
-    pub headers: Vec<(String, Bytes)>,
-    pub body: Bytes,
-}
-
-impl Content {
-    /// HTTP allows no line break in a header, so one can separate them.
-    pub(crate) fn header_lines(&self) -> Vec<u8> {
-        let mut lines = Vec::with_capacity(256);
-        for (name, value) in self
-            .headers
-            .iter()
-            .filter(|(_, value)| !value.contains(&b'\n'))
-        {
-            for part in [name.as_bytes(), b":", value, b"\n"] {
-                lines.extend_from_slice(part);
-            }
+/// The headers as they are stored: a `name:value` line each. HTTP allows no line break in a header.
+pub(crate) fn header_lines(content: &Content) -> Vec<u8> {
+    let mut lines = Vec::with_capacity(256);
+    for (name, value) in content
+        .headers
+        .iter()
+        .filter(|(_, value)| !value.contains(&b'\n'))
+    {
+        for part in [name.as_bytes(), b":", value, b"\n"] {
+            lines.extend_from_slice(part);
         }
-        lines
     }
+    lines
+}
 
-    pub(crate) fn from_row(row: &Row) -> Option<Self> {
-        let body = Bytes::from(row.get::<_, Option<Vec<u8>>>("body")?);
-        let lines = Bytes::from(row.get::<_, Vec<u8>>("headers"));
-        let headers = lines.split(|byte| *byte == b'\n').filter_map(|line| {
-            let colon = line.iter().position(|byte| *byte == b':')?;
-            Some((
-                String::from_utf8_lossy(&line[..colon]).into_owned(),
-                lines.slice_ref(&line[colon + 1..]),
-            ))
-        });
-        Some(Self {
-            headers: headers.collect(),
-            body,
-        })
-    }
+/// Reads the columns `headers` and `body`. None if the body is null.
+pub(crate) fn content(row: &Row) -> Option<Content> {
+    let body = Bytes::from(row.get::<_, Option<Vec<u8>>>("body")?);
+    let lines = Bytes::from(row.get::<_, Vec<u8>>("headers"));
+    let headers = lines.split(|byte| *byte == b'\n').filter_map(|line| {
+        let colon = line.iter().position(|byte| *byte == b':')?;
+        Some((
+            String::from_utf8_lossy(&line[..colon]).into_owned(),
+            lines.slice_ref(&line[colon + 1..]),
+        ))
+    });
+    Some(Content {
+        headers: headers.collect(),
+        body,
+    })
 }
 
 /// An event read back for routing or performing.
@@ -102,7 +77,7 @@ impl StoredEvent {
             },
             received_at: row.get("received_at"),
             size: row.get::<_, Option<i32>>("size").map(i32::unsigned_abs),
-            content: Content::from_row(row),
+            content: content(row),
         })
     }
 }
@@ -117,6 +92,6 @@ impl Ledger {
             .query(SQL, &[&event.0])
             .await?
             .first()
-            .and_then(Content::from_row))
+            .and_then(content))
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::Timestamp;
 
 use crate::connection::{Connection, column};
+use crate::events::header_lines;
 use crate::runs::woken;
 use crate::text::storable;
 use crate::{Content, EffectId, Error, EventFacts, EventId, Hash, Ledger, Routed, Woken};
@@ -183,7 +184,7 @@ impl Connection {
     async fn bodies_insert(&self, new: &[(EventId, &NewEvent)]) -> Result<(), Error> {
         if !new.is_empty() {
             let ids = column(new, |(id, _)| id.0);
-            let headers = column(new, |(_, event)| event.content.header_lines());
+            let headers = column(new, |(_, event)| header_lines(&event.content));
             self.execute(
                 BODY_INSERT,
                 &[

@@ -6,21 +6,16 @@ pub mod browse;
 mod connection;
 mod effects;
 mod erase;
-mod error;
 mod events;
 mod gate;
 mod group;
 mod identity;
-mod ids;
 mod incidents;
-mod inspect;
 mod intake;
 mod journal;
-mod keys;
 mod markers;
 mod migrate;
-mod param;
-mod postgres;
+mod migrations;
 pub mod prune;
 mod quarantine;
 pub mod reconcile;
@@ -29,29 +24,22 @@ mod runs;
 mod sessions;
 mod target;
 mod text;
-mod version;
 
 pub use connection::Ledger;
 pub use effects::{EffectName, Registered};
 pub use erase::*;
-pub use error::Error;
-pub use events::{Content, EventFacts, StoredEvent};
+pub use events::StoredEvent;
 pub use gate::{Closed, Limits};
 pub use group::{GroupError, Member};
-pub use ids::{
-    EffectId, EventId, FindingId, IncidentId, InvalidId, MessageId, PassId, ReplayId, RunId,
+pub use hookwell_model::{
+    Content, EffectId, ErrorKind, EventFacts, EventId, Fault, FindingId, Hash, IncidentId,
+    InvalidId, MessageId, Outcome, PassId, ReplayId, RunId, RunKey, RunState, Verdict, Version,
 };
+pub use hookwell_postgres::{Address, Error, Param, Pool};
 pub use incidents::{Alert, Resolution, Resolved, Route};
 pub use intake::*;
 pub use journal::AuditEntry;
-pub use keys::{Hash, RunKey};
 pub use markers::Markers;
-pub use param::Param;
-pub use postgres::{Address, Pool};
 pub use reroute::Missed;
-pub use runs::{
-    Attempt, Claim, Claimed, Expired, Fault, Finished, NewRun, Outcome, Replay, Routed, RunState,
-    Turn, Verdict, Woken,
-};
+pub use runs::{Attempt, Claim, Claimed, Expired, Finished, NewRun, Replay, Routed, Turn, Woken};
 pub use target::{Commit, Session, Target, Work};
-pub use version::Version;

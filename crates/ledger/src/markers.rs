@@ -1,6 +1,6 @@
 //! The table `hookwell_markers`, whose rows prove in a user's database that a run is done.
 
-use crate::{Error, Ledger, Pool};
+use hookwell_postgres::{Error, Pool, Schema};
 
 const TABLE: &str = "hookwell_markers \
     (key text primary key, sequence bigint not null default 0, marked_at timestamptz not null default now())";
@@ -38,16 +38,21 @@ const STANDING: &str = "
         order by array_position(current_schemas(false), nspname) limit 1) c on true";
 
 /// The marker table of one database.
-pub struct Markers(Ledger);
+pub struct Markers(Pool);
 
 impl Markers {
     pub fn new(pool: Pool) -> Self {
-        Self(Ledger::verbatim(pool))
+        Self(pool)
     }
 
     /// Whether the table exists. It is an error if the role can neither use it nor create it.
     pub async fn check(&self) -> Result<bool, Error> {
-        let rows = self.0.connect().await?.query(STANDING, &[]).await?;
+        let rows = self
+            .0
+            .connect(&Schema::VERBATIM)
+            .await?
+            .query(STANDING, &[])
+            .await?;
         let Some(standing) = rows.first() else {
             return Ok(false);
         };
@@ -81,7 +86,7 @@ impl Markers {
         if self.check().await? {
             return Ok(());
         }
-        let db = self.0.begin().await?;
+        let db = self.0.begin(&Schema::VERBATIM).await?;
         db.script(&format!(
             "select pg_advisory_xact_lock(hashtextextended('hookwell markers', 0)); create table if not exists {TABLE}"
         ))
@@ -91,7 +96,7 @@ impl Markers {
 
     pub(crate) async fn delete(&self, keys: &[String]) -> Result<(), Error> {
         self.0
-            .connect()
+            .connect(&Schema::VERBATIM)
             .await?
             .execute(DELETE, &[&keys])
             .await

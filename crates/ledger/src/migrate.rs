@@ -2,18 +2,8 @@
 
 use std::time::Duration;
 
+use crate::migrations::MIGRATIONS;
 use crate::{Error, Ledger};
-
-/// A released migration never changes, and each must leave the previous release able to run.
-const MIGRATIONS: &[(i32, &str)] = &[
-    (1, include_str!("../migrations/0001_ledger.sql")),
-    (2, include_str!("../migrations/0002_events.sql")),
-    (3, include_str!("../migrations/0003_effects.sql")),
-    (4, include_str!("../migrations/0004_identity.sql")),
-];
-
-/// The newest.
-pub(crate) const VERSION: usize = MIGRATIONS.len();
 
 const MIGRATION_TIMEOUT: Duration = Duration::from_secs(3600);
 

@@ -14,11 +14,7 @@ impl Ledger {
         let db = self.begin().await?;
         db.execute(
             SQL,
-            &[
-                &Hash::of("message", [message]).bytes(),
-                &message,
-                &storable(cause),
-            ],
+            &[&Hash::message(message).bytes(), &message, &storable(cause)],
         )
         .await?;
         db.incident_open(

@@ -3,13 +3,13 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use hookwell_postgres::{Pooled, Rules, Schema};
 use jiff::Timestamp;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Statement, Transaction};
 
-use crate::connection::Schema;
 use crate::markers::{self, Markers};
-use crate::postgres::{Pooled, Rules};
+
 use crate::runs::finish::{RUN_SUCCEED, columns};
 use crate::{Attempt, Claimed, Error, Ledger, Param, Pool, Verdict};
 
@@ -241,7 +241,10 @@ impl<'a> Work<'a> {
             if each.is_empty() {
                 return Ok(true);
             }
-            let statement = self.rules.fixed(self.transaction.client(), sql).await?;
+            let statement = self
+                .rules
+                .fixed(self.transaction.client(), &Schema::VERBATIM, sql)
+                .await?;
             let marks = each
                 .iter()
                 .map(|params| self.transaction.execute(&statement, params));
@@ -270,7 +273,7 @@ impl<'a> Work<'a> {
             .map(|column| &**column as &(dyn ToSql + Sync));
         let statement = (self
             .rules
-            .fixed(self.transaction.client(), &schema.apply(RUN_SUCCEED)))
+            .fixed(self.transaction.client(), schema, RUN_SUCCEED))
         .await?;
         Ok(self.transaction.execute(&statement, &params).await? == attempts.len() as u64)
     }

@@ -1,13 +1,13 @@
 //! The user's side of a state check: their query, run read-only.
 
+use hookwell_postgres::{Connection, Error, Param, Pool, Schema};
 use serde_json::Value;
 use tokio_postgres::Row;
 
-use crate::connection::{Connection, column};
-use crate::{Error, Ledger, Param, Pool};
+use crate::connection::column;
 
 pub struct Local {
-    database: Ledger,
+    database: Pool,
     /// Ends in a line break, so that a final comment swallows nothing.
     query: String,
 }
@@ -31,7 +31,7 @@ fn local_row(row: &Row) -> LocalRow {
 impl Local {
     pub fn new(pool: Pool, query: &str) -> Self {
         Self {
-            database: Ledger::verbatim(pool.for_reading()),
+            database: pool.for_reading(),
             query: format!("{}\n", query.trim_end().trim_end_matches(';')),
         }
     }
@@ -44,7 +44,7 @@ impl Local {
     }
 
     pub async fn column_names(&self) -> Result<Vec<String>, Error> {
-        let db = self.database.connect().await?;
+        let db = self.database.connect(&Schema::VERBATIM).await?;
         let statement = db
             .describe(&format!("select * from ({}) q", self.query))
             .await?;
@@ -55,7 +55,7 @@ impl Local {
 
     /// Leaves out rows with no id, which stand for nothing at the provider.
     pub async fn all(&self) -> Result<LocalRows, Error> {
-        let db = self.database.snapshot().await?;
+        let db = self.database.snapshot(&Schema::VERBATIM).await?;
         let declare = format!(
             "declare local_rows no scroll cursor for {}",
             self.select("q.id is not null")
@@ -66,7 +66,7 @@ impl Local {
 
     /// The rows with these ids, as they are now.
     pub async fn some(&self, ids: &[&str]) -> Result<Vec<LocalRow>, Error> {
-        let db = self.database.snapshot().await?;
+        let db = self.database.snapshot(&Schema::VERBATIM).await?;
         let rows = db
             .search(
                 &self.select("q.id = any($1)"),

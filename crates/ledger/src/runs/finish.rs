@@ -1,7 +1,6 @@
 //! Ends attempts. Each transition holds only while the run is still processing under that attempt's number.
 
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
 
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
@@ -9,47 +8,7 @@ use tokio_postgres::types::ToSql;
 use super::woken;
 use crate::connection::{Connection, column};
 use crate::text::storable;
-use crate::{EffectId, Error, Ledger, RunId, RunState, Woken};
-
-/// Why something failed.
-#[derive(Clone, Debug)]
-pub struct Fault {
-    /// Short, and the same for every run that fails this way: incidents group by it. Holds nothing from a payload.
-    pub cause: String,
-    pub message: String,
-}
-
-impl Fault {
-    pub fn new(cause: impl Into<String>, message: impl ToString) -> Self {
-        Self {
-            cause: cause.into(),
-            message: message.to_string(),
-        }
-    }
-}
-
-/// How an attempt ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Processed,
-    /// It did not happen, and may next time.
-    Error,
-    /// It did not happen, and retrying cannot help.
-    GaveUp,
-    /// It may have happened.
-    Unknown,
-}
-
-impl Outcome {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Processed => "processed",
-            Self::Error => "error",
-            Self::GaveUp => "gave_up",
-            Self::Unknown => "unknown",
-        }
-    }
-}
+use crate::{EffectId, Error, Fault, Ledger, Outcome, RunId, Verdict, Woken};
 
 #[derive(Clone, Debug)]
 pub struct Attempt {
@@ -64,38 +23,6 @@ pub struct Attempt {
     pub response: Option<String>,
     pub release: Option<String>,
     pub trace_id: Option<String>,
-}
-
-/// What becomes of the run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Processed,
-    Retry(Duration),
-    /// It never started, so it goes again at once and its budget is as before.
-    Defer,
-    Failed,
-    DeadLetter,
-}
-
-impl Verdict {
-    /// How long until the next attempt, if there is one.
-    pub fn delay(self) -> Option<Duration> {
-        match self {
-            Self::Retry(delay) => Some(delay),
-            Self::Defer => Some(Duration::ZERO),
-            Self::Processed | Self::Failed | Self::DeadLetter => None,
-        }
-    }
-
-    /// None if the run goes on.
-    pub fn final_state(self) -> Option<RunState> {
-        match self {
-            Self::Processed => Some(RunState::Processed),
-            Self::Retry(_) | Self::Defer => None,
-            Self::Failed => Some(RunState::Failed),
-            Self::DeadLetter => Some(RunState::DeadLetter),
-        }
-    }
 }
 
 /// The transitions that took hold. A run in neither had been taken over.

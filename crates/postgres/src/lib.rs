@@ -3,13 +3,21 @@
 mod address;
 mod backend;
 mod certificate;
+mod connection;
 mod dialer;
+mod error;
+mod inspect;
 mod link;
+mod param;
 mod pool;
+mod schema;
 mod settings;
 mod tls;
 
 pub use address::Address;
-pub(crate) use link::Rules;
-pub use pool::Pool;
-pub(crate) use pool::Pooled;
+pub use connection::Connection;
+pub use error::Error;
+pub use link::{Link, Rules};
+pub use param::Param;
+pub use pool::{Pool, Pooled};
+pub use schema::Schema;

@@ -3,6 +3,7 @@
 use std::error::Error as _;
 
 use deadpool::managed::PoolError;
+use hookwell_model::{ErrorKind, NameClash};
 use tokio_postgres::error::SqlState;
 
 #[derive(Debug, thiserror::Error)]
@@ -26,7 +27,7 @@ pub enum Error {
         "the commit's wait for the synchronous standby was cancelled, so a failover may lose it"
     )]
     Unreplicated,
-    /// Nothing was written, and a new transaction will do better.
+    /// Nothing was written, and a new transaction is expected to succeed.
     #[error("the database changed under this connection")]
     Stale,
     #[error(
@@ -39,18 +40,12 @@ pub enum Error {
     },
     #[error("no database connection is available: {0}")]
     Pool(String),
-    #[error(
-        "effects `{0}` and `{1}` each have runs of their own, so one cannot be renamed from the other"
-    )]
-    RenameOntoExisting(String, String),
-    #[error(
-        "effects `{0}` and `{1}` are one effect in the ledger, since one was renamed from the other; choose a new name"
-    )]
-    SameEffect(String, String),
+    #[error(transparent)]
+    Names(#[from] NameClash),
 }
 
 impl Error {
-    /// Tells a server that takes TLS away from one that is away, which may also break off a handshake.
+    /// Separates a server that refuses the TLS we ask for from one that is down. A broken handshake alone counts as down.
     pub(crate) fn connecting(error: tokio_postgres::Error) -> Self {
         let refusal = error
             .source()
@@ -68,9 +63,30 @@ impl Error {
         }
     }
 
-    /// The server is there, and someone must change it or the config before it can be used.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Url(_) | Self::CaFile(..) | Self::Tls(_) | Self::Markers { .. } => {
+                ErrorKind::NeedsOperator
+            }
+            Self::Names(_) => ErrorKind::BadData,
+            // The classes are data exception, integrity constraint violation and program limit exceeded.
+            _ => match self.code().and_then(|code| code.get(..2)) {
+                Some("22" | "23" | "54") => ErrorKind::BadData,
+                _ => ErrorKind::Transient,
+            },
+        }
+    }
+
     pub fn needs_an_operator(&self) -> bool {
-        matches!(self, Self::Tls(_) | Self::Markers { .. })
+        self.kind() == ErrorKind::NeedsOperator
+    }
+
+    pub fn is_data(&self) -> bool {
+        self.kind() == ErrorKind::BadData
+    }
+
+    pub fn is_final(&self) -> bool {
+        self.kind() == ErrorKind::BadData
     }
 
     /// The five-character SQLSTATE, if the server refused a statement.
@@ -79,20 +95,6 @@ impl Error {
             Self::Postgres(error) => error.code().map(SqlState::code),
             _ => None,
         }
-    }
-
-    /// The statement's data was refused, so trying it again cannot help.
-    pub fn is_data(&self) -> bool {
-        self.code().is_some_and(|code| {
-            ["22", "23", "54"]
-                .iter()
-                .any(|class| code.starts_with(class))
-        })
-    }
-
-    /// Not an outage: the same request would be refused again.
-    pub fn is_final(&self) -> bool {
-        self.is_data() || matches!(self, Self::RenameOntoExisting(..) | Self::SameEffect(..))
     }
 
     /// The server's own words, which may quote values and so belong in the ledger, not in a log.

@@ -34,15 +34,15 @@ impl Version {
         Self(bytes)
     }
 
-    pub(crate) fn is_deletion(&self) -> bool {
+    pub fn is_deletion(&self) -> bool {
         self.0[16] == 2
     }
 
-    pub(crate) fn stored(bytes: &[u8]) -> Option<Self> {
+    pub fn stored(bytes: &[u8]) -> Option<Self> {
         bytes.try_into().ok().map(Self)
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         &self.0
     }
 }

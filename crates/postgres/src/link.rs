@@ -9,7 +9,7 @@ use deadpool_postgres::ClientWrapper;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Statement};
 
-use crate::Error;
+use crate::{Error, Schema};
 
 /// Only `remote_apply` promises more than `on`. The warning of a commit that was not replicated must get through.
 const DURABLE: &str = "
@@ -19,25 +19,25 @@ const DURABLE: &str = "
 /// The names that tokio-postgres gives are unique only within a process, and a pooler's server connection outlives each.
 const LEFTOVERS: &str = "select name from pg_prepared_statements where name ~ '^s[0-9]+$'";
 
-pub(crate) struct Link {
-    pub(super) client: ClientWrapper,
-    pub(crate) rules: Rules,
+pub struct Link {
+    pub(crate) client: ClientWrapper,
+    pub rules: Rules,
 }
 
 /// Kept apart from the client, which an open transaction borrows whole.
-pub(crate) struct Rules {
+pub struct Rules {
     /// The same server process serves every transaction. Behind a pooler, each may meet another.
-    pub(super) direct: bool,
-    pub(super) search_path: Option<String>,
+    pub(crate) direct: bool,
+    pub(crate) search_path: Option<String>,
     /// The server has said that it stopped waiting for its standby.
-    pub(super) unreplicated: Arc<AtomicBool>,
-    pub(super) cache: Arc<deadpool_postgres::StatementCache>,
+    pub(crate) unreplicated: Arc<AtomicBool>,
+    pub(crate) cache: Arc<deadpool_postgres::StatementCache>,
     /// Statements that were planned under another number are planned again.
-    pub(super) plans: u32,
+    pub(crate) plans: u32,
 }
 
 impl Link {
-    pub(crate) fn parts(&mut self) -> (&mut Client, &Rules) {
+    pub fn parts(&mut self) -> (&mut Client, &Rules) {
         (&mut self.client, &self.rules)
     }
 }
@@ -60,7 +60,7 @@ impl Rules {
     /// What every transaction begins with. All of it is local to the transaction, as a pooler needs.
     ///
     /// The server cancels a statement after `statement`, and frees the locks of a client that is silent for `idle`.
-    pub(crate) fn preamble(&self, statement: Duration, idle: Duration) -> String {
+    pub fn preamble(&self, statement: Duration, idle: Duration) -> String {
         let [statement, idle] =
             [statement, idle].map(|limit| limit.as_millis().clamp(1, i32::MAX as u128));
         let mut sql = format!(
@@ -83,17 +83,23 @@ impl Rules {
     }
 
     /// One of Hookwell's fixed statements, to be used within the open transaction only.
-    pub(crate) async fn fixed(&self, client: &Client, sql: &str) -> Result<Statement, Error> {
+    pub async fn fixed(
+        &self,
+        client: &Client,
+        schema: &Schema,
+        sql: &str,
+    ) -> Result<Statement, Error> {
+        let sql = schema.apply(sql);
         if self.direct {
-            return Ok(self.cache.prepare(client, sql).await?);
+            return Ok(self.cache.prepare(client, &sql).await?);
         }
         // A pooler may keep statements by their text, which must so differ where the schema or the plan does.
-        let text = format!("{sql}\n/* {} {} */", crate::migrate::VERSION, self.plans);
+        let text = format!("{sql}\n/* {} {} */", schema.version, self.plans);
         self.prepare(client, &text).await
     }
 
     /// A statement whose types and plan are those of this moment, to be used within the open transaction only.
-    pub(crate) async fn fresh(&self, client: &Client, sql: &str) -> Result<Statement, Error> {
+    pub async fn fresh(&self, client: &Client, sql: &str) -> Result<Statement, Error> {
         if self.direct {
             return Ok(client.prepare(sql).await?);
         }
@@ -113,12 +119,12 @@ impl Rules {
     }
 
     /// Whether the client holds statements that its next transaction, behind a pooler, would find gone.
-    pub(crate) async fn holds_statements(&self, client: &Client) -> Result<bool, Error> {
+    pub async fn holds_statements(&self, client: &Client) -> Result<bool, Error> {
         Ok(!self.direct && !client.query_typed(LEFTOVERS, &[]).await?.is_empty())
     }
 
     /// To be asked after each commit: one whose wait for the standby was cancelled succeeds, with only a warning.
-    pub(crate) fn replicated(&self) -> Result<(), Error> {
+    pub fn replicated(&self) -> Result<(), Error> {
         match self.unreplicated.load(Ordering::Acquire) {
             true => Err(Error::Unreplicated),
             false => Ok(()),

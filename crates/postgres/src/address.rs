@@ -7,9 +7,9 @@ use std::time::Duration;
 use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
 
-use super::settings::{self, Settings};
-use super::tls::{Trust, Verify};
 use crate::Error;
+use crate::settings::{self, Settings};
+use crate::tls::{Trust, Verify};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -62,7 +62,7 @@ const HARMLESS_AS: &[(&str, &[&str])] = &[
 
 /// One of the hosts to try.
 #[derive(Clone)]
-pub(super) struct Host {
+pub(crate) struct Host {
     /// A name, an IP address, or the directory of a Unix socket.
     pub name: String,
     pub address: Option<IpAddr>,
@@ -71,7 +71,7 @@ pub(super) struct Host {
 
 /// The kind of server to settle on: libpq's `target_session_attrs`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Wanted {
+pub(crate) enum Wanted {
     Any,
     ReadWrite,
     ReadOnly,
@@ -83,13 +83,13 @@ pub(super) enum Wanted {
 #[derive(Clone)]
 pub struct Address {
     /// All but the hosts.
-    pub(super) config: Config,
-    pub(super) hosts: Vec<Host>,
-    pub(super) trust: Trust,
-    pub(super) wanted: Wanted,
+    pub(crate) config: Config,
+    pub(crate) hosts: Vec<Host>,
+    pub(crate) trust: Trust,
+    pub(crate) wanted: Wanted,
     /// The URL says that there is a pooler.
-    pub(super) pooled: bool,
-    pub(super) search_path: Option<String>,
+    pub(crate) pooled: bool,
+    pub(crate) search_path: Option<String>,
 }
 
 impl Host {
@@ -146,7 +146,7 @@ impl Address {
     }
 
     /// How long each host has to answer.
-    pub(super) fn patience(&self) -> Duration {
+    pub(crate) fn patience(&self) -> Duration {
         let asked = self.config.get_connect_timeout().copied();
         asked.map_or(CONNECT_TIMEOUT, |asked| asked.min(6 * CONNECT_TIMEOUT))
     }

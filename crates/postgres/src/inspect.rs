@@ -1,25 +1,25 @@
 //! Looks at a user's database, and changes nothing.
 
-use crate::{Error, Ledger, Pool};
+use crate::{Error, Pool, Schema};
 
 impl Pool {
     /// Has the server check a statement without running it, and says how many parameters it takes.
     pub async fn parameters_of(&self, statement: &str) -> Result<usize, Error> {
-        let db = Ledger::verbatim(self.clone()).connect().await?;
+        let db = self.connect(&Schema::VERBATIM).await?;
         Ok(db.describe(statement).await?.params().len())
     }
 
-    /// A user's query's rows, as a JSON array of objects.
+    /// Runs a user's query, and returns its rows as a JSON array of objects.
     pub async fn rows_of(&self, query: &str) -> Result<serde_json::Value, Error> {
         let query = format!(
-            "select coalesce(jsonb_agg(q), '[]') from ({}\n) q",
+            "select coalesce(jsonb_agg(q), '[]') as result from ({}\n) q",
             query.trim_end().trim_end_matches(';')
         );
-        let db = Ledger::verbatim(self.clone()).connect().await?;
+        let db = self.connect(&Schema::VERBATIM).await?;
         let rows = db.search(&query, &[]).await?;
         Ok(rows
             .first()
-            .map(|row| row.try_get(0))
+            .map(|row| row.try_get("result"))
             .transpose()?
             .unwrap_or_default())
     }

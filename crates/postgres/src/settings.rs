@@ -9,9 +9,9 @@ use percent_encoding::percent_decode_str;
 use crate::Error;
 
 /// By libpq's names. Of two with one name, the later holds.
-pub(super) type Settings = BTreeMap<String, String>;
+pub(crate) type Settings = BTreeMap<String, String>;
 
-pub(super) fn read(text: &str) -> Result<Settings, Error> {
+pub(crate) fn read(text: &str) -> Result<Settings, Error> {
     let mut settings = match text.trim_start().split_once("://") {
         Some(("postgres" | "postgresql", rest)) => from_url(rest)?,
         _ => from_pairs(text)?,

@@ -11,15 +11,15 @@ use tokio_postgres::config::{LoadBalanceHosts, SslMode};
 use tokio_postgres::{AsyncMessage, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::address::{Address, Host, Wanted};
-use super::backend::announced_pid;
-use super::link::{Link, Rules};
 use crate::Error;
+use crate::address::{Address, Host, Wanted};
+use crate::backend::announced_pid;
+use crate::link::{Link, Rules};
 
 const GREETING: &str =
     "select pg_backend_pid(), pg_is_in_recovery(), current_setting('transaction_read_only')::bool";
 
-pub(super) struct Dialer {
+pub(crate) struct Dialer {
     address: Address,
     tls: MakeRustlsConnect,
     /// Any server that the URL allows will do, a replica too.

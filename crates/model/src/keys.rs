@@ -7,7 +7,7 @@ use ring::digest::{Context, SHA256};
 pub struct Hash([u8; 32]);
 
 impl Hash {
-    pub(crate) fn of<'a>(kind: &'a str, parts: impl IntoIterator<Item = &'a [u8]>) -> Self {
+    fn of<'a>(kind: &'a str, parts: impl IntoIterator<Item = &'a [u8]>) -> Self {
         let mut context = Context::new(&SHA256);
         for part in std::iter::once(kind.as_bytes()).chain(parts) {
             context.update(&(part.len() as u64).to_be_bytes());
@@ -24,21 +24,27 @@ impl Hash {
         Self::of("object", parts.iter().map(|part| part.as_ref().as_bytes()))
     }
 
-    /// One property of this object.
+    /// The hash of one property of this object.
     pub fn property(&self, name: &str) -> Self {
         Self::of("property", [self.bytes(), name.as_bytes()])
     }
 
-    pub(crate) fn stored(bytes: &[u8]) -> Self {
+    /// The digest of a quarantined message.
+    pub fn message(message: &[u8]) -> Self {
+        Self::of("message", [message])
+    }
+
+    /// Reads back what [`bytes`](Self::bytes) gave.
+    pub fn stored(bytes: &[u8]) -> Self {
         Self(bytes.try_into().unwrap_or_default())
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         &self.0
     }
 
     /// Derived, not random, so that even a ledger restored from a backup repeats the same key.
-    pub(crate) fn idempotency_key(&self, first_name: &str, generation: i32) -> String {
+    pub fn idempotency_key(&self, first_name: &str, generation: i32) -> String {
         let hash = Self::of(
             "idempotency",
             [
@@ -50,8 +56,8 @@ impl Hash {
         format!("hw_{}", hex::encode(&hash.0[..16]))
     }
 
-    /// Names an object's marker on another database.
-    pub(crate) fn fence_key(&self, first_name: &str) -> String {
+    /// The key of this object's marker row in a user's database.
+    pub fn fence_key(&self, first_name: &str) -> String {
         format!(
             "object_{}",
             hex::encode(&Self::of("fence", [first_name.as_bytes(), self.bytes()]).0[..16])
@@ -63,11 +69,12 @@ impl Hash {
 #[derive(Clone, Debug)]
 pub struct RunKey {
     pub hash: Hash,
-    pub(crate) text: String,
+    /// The key as people see it.
+    pub text: String,
 }
 
 impl RunKey {
-    /// Once per event.
+    /// The key of an effect that runs once per event.
     pub fn event(source: &str, event_id: &str) -> Self {
         Self {
             hash: Hash::event(source, event_id),
@@ -75,7 +82,7 @@ impl RunKey {
         }
     }
 
-    /// Once per business key. Several parts read as a JSON array.
+    /// The key of an effect that runs once per business key. Several parts are shown as a JSON array.
     pub fn business(parts: &[String]) -> Self {
         let text = match parts {
             [only] => only.clone(),
@@ -88,15 +95,15 @@ impl RunKey {
     }
 
     /// The key of a placeholder, which no real run can have.
-    pub(crate) fn placeholder(source: &str, event_id: &str) -> Self {
+    pub fn placeholder(source: &str, event_id: &str) -> Self {
         Self {
             hash: Hash::of("placeholder", [source.as_bytes(), event_id.as_bytes()]),
             text: event_id.to_owned(),
         }
     }
 
-    /// Every hash that a run showing this text can have.
-    pub(crate) fn candidates(text: &str, sources: &[String]) -> Vec<Hash> {
+    /// Every hash that a key with this text could have, for looking a run up by what a person typed.
+    pub fn candidates(text: &str, sources: &[String]) -> Vec<Hash> {
         let list = serde_json::from_str::<Vec<String>>(text).ok();
         let business = list
             .into_iter()

@@ -8,10 +8,10 @@ use std::time::Duration;
 use deadpool::Runtime;
 use deadpool::managed::{self, Object, QueueMode};
 
-use super::Address;
-use super::dialer::Dialer;
-use super::link::Link;
 use crate::Error;
+use crate::address::Address;
+use crate::dialer::Dialer;
+use crate::link::Link;
 
 const WAIT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -38,7 +38,7 @@ impl Pool {
         self
     }
 
-    pub(crate) async fn get(&self) -> Result<Pooled, Error> {
+    pub async fn get(&self) -> Result<Pooled, Error> {
         Ok(Pooled {
             // Boxed, or every statement's future would be as large as one that connects.
             client: Some(Box::pin(self.0.get()).await?),
@@ -47,24 +47,24 @@ impl Pool {
     }
 
     /// Has statements planned afresh whenever `number` is higher than before.
-    pub(crate) fn plan_for(&self, number: u32) {
+    pub fn plan_for(&self, number: u32) {
         self.0.manager().plans.fetch_max(number, Ordering::Relaxed);
     }
 }
 
 /// A connection that goes back to its pool only if all that was started on it ended well. Otherwise the next user
 /// would inherit an abandoned query, an open transaction or a demoted primary.
-pub(crate) struct Pooled {
+pub struct Pooled {
     client: Option<Object<Dialer>>,
     unsettled: AtomicUsize,
 }
 
 impl Pooled {
-    pub(crate) fn start(&self) {
+    pub fn start(&self) {
         self.unsettled.fetch_add(1, Ordering::Relaxed);
     }
 
-    pub(crate) fn settle(&self) {
+    pub fn settle(&self) {
         self.unsettled.fetch_sub(1, Ordering::Relaxed);
     }
 }

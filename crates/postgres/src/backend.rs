@@ -10,7 +10,7 @@ use tokio_postgres::Client;
 use tokio_postgres::tls::{ChannelBinding, TlsConnect, TlsStream};
 
 /// tokio-postgres shows the id only in a request to cancel, so it writes one into memory. Nothing is sent.
-pub(super) async fn announced_pid(client: &Client) -> Option<i32> {
+pub(crate) async fn announced_pid(client: &Client) -> Option<i32> {
     let mut written = Vec::new();
     let token = client.cancel_token();
     token

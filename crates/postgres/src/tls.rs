@@ -17,19 +17,19 @@ use rustls::{
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::certificate::Certificate;
 use crate::Error;
+use crate::certificate::Certificate;
 
 /// How much of the server's certificate is checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Verify {
+pub(crate) enum Verify {
     Nothing,
     Chain,
     ChainAndName,
 }
 
 #[derive(Clone)]
-pub(super) struct Trust {
+pub(crate) struct Trust {
     pub verify: Verify,
     /// The system's, if none.
     pub roots: Option<PathBuf>,

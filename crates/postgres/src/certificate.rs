@@ -17,7 +17,7 @@ const COMMON_NAME: ObjectIdentifier = ObjectIdentifier::new_unwrap("2.5.4.3");
 type Algorithms<'a> = &'a [&'static dyn SignatureVerificationAlgorithm];
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Certificate(x509_cert::Certificate);
+pub(crate) struct Certificate(x509_cert::Certificate);
 
 impl Certificate {
     pub fn parse(der: &[u8]) -> Option<Self> {

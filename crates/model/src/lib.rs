@@ -1,0 +1,19 @@
+//! The plain types that Hookwell's crates share: ids, keys, events, run states and outcomes. Nothing here does I/O.
+
+mod error;
+mod event;
+mod ids;
+mod keys;
+mod run;
+#[cfg(feature = "postgres")]
+mod sql;
+mod version;
+
+pub use error::{ErrorKind, NameClash};
+pub use event::{Content, EventFacts};
+pub use ids::{
+    EffectId, EventId, FindingId, IncidentId, InvalidId, MessageId, PassId, ReplayId, RunId,
+};
+pub use keys::{Hash, RunKey};
+pub use run::{Fault, Outcome, RunState, Verdict};
+pub use version::Version;

@@ -1,0 +1,211 @@
+//! Runs statements and transactions on a pooled connection, each within a time limit.
+
+use std::time::Duration;
+
+use futures_util::{TryFutureExt, try_join};
+use tokio::sync::Mutex;
+use tokio_postgres::types::ToSql;
+use tokio_postgres::{Row, Statement};
+
+use crate::{Error, Pool, Pooled, Schema};
+
+/// The server gives up first, so that no statement is left waiting there when Hookwell has gone.
+const SERVER_TIMEOUT: Duration = Duration::from_secs(25);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Frees the locks of a replica that froze mid-transaction.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A snapshot's reader may do slow work between batches.
+const SNAPSHOT_IDLE_TIMEOUT: Duration = Duration::from_secs(3600);
+
+const BEGIN: &str = "begin isolation level read committed";
+
+type Params<'a> = [&'a (dyn ToSql + Sync)];
+
+impl Pool {
+    /// A connection on which each statement is a transaction of its own.
+    pub async fn connect(&self, schema: &Schema) -> Result<Connection, Error> {
+        Ok(Connection {
+            client: self.get().await?,
+            schema: schema.clone(),
+            autocommit: Some(Mutex::new(())),
+        })
+    }
+
+    /// Opens a transaction. It is rolled back unless [`Connection::commit`] is reached.
+    pub async fn begin(&self, schema: &Schema) -> Result<Connection, Error> {
+        self.open(schema, BEGIN, IDLE_TIMEOUT).await
+    }
+
+    /// Opens a read-only transaction whose reads all see one moment.
+    pub async fn snapshot(&self, schema: &Schema) -> Result<Connection, Error> {
+        let begin = "begin isolation level repeatable read read only";
+        self.open(schema, begin, SNAPSHOT_IDLE_TIMEOUT).await
+    }
+
+    /// Opens a transaction for statements that must use their indexes, however stale the statistics are.
+    pub async fn begin_by_index(&self, schema: &Schema) -> Result<Connection, Error> {
+        let begin = format!(
+            "{BEGIN}; set local enable_seqscan = off; set local enable_bitmapscan = off; set local jit = off"
+        );
+        self.open(schema, &begin, IDLE_TIMEOUT).await
+    }
+
+    async fn open(
+        &self,
+        schema: &Schema,
+        begin: &str,
+        idle: Duration,
+    ) -> Result<Connection, Error> {
+        let mut connection = self.connect(schema).await?;
+        connection.autocommit = None;
+        connection.client.start();
+        connection
+            .bounded(CLIENT_TIMEOUT, connection.begin(begin, idle))
+            .await?;
+        Ok(connection)
+    }
+}
+
+/// A connection from the pool, with or without an open transaction.
+pub struct Connection {
+    client: Pooled,
+    schema: Schema,
+    /// Set if each statement gets a transaction of its own. The lock keeps two of those from interleaving.
+    autocommit: Option<Mutex<()>>,
+}
+
+impl Connection {
+    /// Runs a fixed statement, prepared once per connection where that is safe.
+    pub async fn query(&self, sql: &'static str, params: &Params<'_>) -> Result<Vec<Row>, Error> {
+        self.run(self.fixed(sql), |statement| async move {
+            self.client.query(&statement, params).await
+        })
+        .await
+    }
+
+    pub async fn execute(&self, sql: &'static str, params: &Params<'_>) -> Result<u64, Error> {
+        self.run(self.fixed(sql), |statement| async move {
+            self.client.execute(&statement, params).await
+        })
+        .await
+    }
+
+    /// Runs two fixed statements in this order but in one round trip, and gives the second's rows.
+    pub async fn query_after(
+        &self,
+        first: &'static str,
+        second: &'static str,
+        params: &Params<'_>,
+    ) -> Result<Vec<Row>, Error> {
+        let prepare = async { try_join!(self.fixed(first), self.fixed(second)) };
+        let both = self.run(prepare, |(first, second)| async move {
+            try_join!(
+                self.client.execute(&first, params),
+                self.client.query(&second, params)
+            )
+        });
+        Ok(both.await?.1)
+    }
+
+    /// Runs a statement with a plan made for these values, as a search needs.
+    pub async fn search(&self, sql: &str, params: &Params<'_>) -> Result<Vec<Row>, Error> {
+        self.run(self.fresh(sql), |statement| async move {
+            self.client.query(&statement, params).await
+        })
+        .await
+    }
+
+    /// Has the server check a statement without running it.
+    pub async fn describe(&self, sql: &str) -> Result<Statement, Error> {
+        self.run(self.fresh(sql), |statement| async move { Ok(statement) })
+            .await
+    }
+
+    /// Runs statements that take no parameters. A transaction must be open.
+    pub async fn script(&self, sql: &str) -> Result<(), Error> {
+        self.script_within(CLIENT_TIMEOUT, sql).await
+    }
+
+    pub async fn script_within(&self, limit: Duration, sql: &str) -> Result<(), Error> {
+        self.bounded(
+            limit,
+            self.client
+                .batch_execute(&self.schema.apply(sql))
+                .err_into(),
+        )
+        .await
+    }
+
+    /// Takes this schema's lock of that name until the transaction ends, unless another has it.
+    pub async fn try_lock(&self, name: &str) -> Result<bool, Error> {
+        const SQL: &str = "select pg_try_advisory_xact_lock(hashtextextended($1::text || ' ' || $2::text, 0)) as locked";
+        Ok(self.query(SQL, &[&self.schema.quoted(), &name]).await?[0].get("locked"))
+    }
+
+    pub async fn commit(self) -> Result<(), Error> {
+        self.bounded(CLIENT_TIMEOUT, self.end()).await?;
+        self.client.settle();
+        Ok(())
+    }
+
+    async fn fixed(&self, sql: &str) -> Result<Statement, Error> {
+        self.client
+            .rules
+            .fixed(&self.client, &self.schema, sql)
+            .await
+    }
+
+    async fn fresh(&self, sql: &str) -> Result<Statement, Error> {
+        self.client
+            .rules
+            .fresh(&self.client, &self.schema.apply(sql))
+            .await
+    }
+
+    async fn begin(&self, begin: &str, idle: Duration) -> Result<(), Error> {
+        let preamble = self.client.rules.preamble(SERVER_TIMEOUT, idle);
+        Ok(self
+            .client
+            .batch_execute(&format!("{begin}; {preamble}"))
+            .await?)
+    }
+
+    async fn end(&self) -> Result<(), Error> {
+        self.client.batch_execute("commit").await?;
+        self.client.rules.replicated()
+    }
+
+    /// Prepares and runs a statement, in the open transaction or in one of its own. `work` must send all that it has when
+    /// first polled: requests leave in the order of their first polls, so a prepared statement takes one round trip in all.
+    async fn run<S, T, F: Future<Output = Result<T, tokio_postgres::Error>>>(
+        &self,
+        prepare: impl Future<Output = Result<S, Error>>,
+        work: impl FnOnce(S) -> F,
+    ) -> Result<T, Error> {
+        let whole = async {
+            let Some(autocommit) = &self.autocommit else {
+                return Ok(work(prepare.await?).await?);
+            };
+            let _alone = autocommit.lock().await;
+            let rest = async { try_join!(work(prepare.await?).err_into(), self.end()) };
+            let ((), (done, ())) = try_join!(self.begin(BEGIN, IDLE_TIMEOUT), rest)?;
+            Ok(done)
+        };
+        self.bounded(CLIENT_TIMEOUT, Box::pin(whole)).await
+    }
+
+    async fn bounded<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        self.client.start();
+        let done = tokio::time::timeout(limit, work)
+            .await
+            .map_err(|_| Error::Timeout)??;
+        self.client.settle();
+        Ok(done)
+    }
+}
