@@ -273,7 +273,7 @@ impl Connection {
             .collect();
         for source in unreadable {
             self.incident_open(
-                crate::browse::IncidentKind::UNREADABLE,
+                crate::browse::IncidentKind::UnreadableEvents,
                 source,
                 "a delivery could not be parsed or identified",
                 None,

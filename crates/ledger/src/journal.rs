@@ -77,7 +77,7 @@ impl Ledger {
         const CAUSE: &str = "ingest could not accept or keep deliveries that this sender does not retry; \
             `hookwell rejections` says when and how many. Have them sent again, or reconcile the source";
         let db = self.begin().await?;
-        db.incident_open(IncidentKind::LOST, &storable(source), CAUSE, None)
+        db.incident_open(IncidentKind::LostDeliveries, &storable(source), CAUSE, None)
             .await?;
         db.commit().await
     }

@@ -33,7 +33,8 @@ pub use gate::{Closed, Limits};
 pub use group::{GroupError, Member};
 pub use hookwell_model::{
     Content, EffectId, ErrorKind, EventFacts, EventId, Fault, FindingId, Hash, IncidentId,
-    InvalidId, MessageId, Outcome, PassId, ReplayId, RunId, RunKey, RunState, Verdict, Version,
+    IncidentKind, InvalidId, MessageId, Outcome, PassId, ReplayId, RunId, RunKey, RunState,
+    Verdict, Version,
 };
 pub use hookwell_postgres::{Address, Error, Param, Pool};
 pub use incidents::{Alert, Resolution, Resolved, Route};

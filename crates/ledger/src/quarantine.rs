@@ -18,7 +18,7 @@ impl Ledger {
         )
         .await?;
         db.incident_open(
-            IncidentKind::QUARANTINE,
+            IncidentKind::Quarantine,
             "messages",
             "a message could not be decoded or stored",
             None,

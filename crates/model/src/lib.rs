@@ -3,6 +3,7 @@
 mod error;
 mod event;
 mod ids;
+mod incident;
 mod keys;
 mod run;
 #[cfg(feature = "postgres")]
@@ -14,6 +15,7 @@ pub use event::{Content, EventFacts};
 pub use ids::{
     EffectId, EventId, FindingId, IncidentId, InvalidId, MessageId, PassId, ReplayId, RunId,
 };
+pub use incident::IncidentKind;
 pub use keys::{Hash, RunKey};
 pub use run::{Fault, Outcome, RunState, Verdict};
 pub use version::Version;

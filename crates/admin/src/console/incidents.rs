@@ -105,8 +105,8 @@ async fn evidence(visit: &Visit, incident: &IncidentView) -> Result<Markup, ApiE
                 FIRST_FEW,
             )
             .await?;
-        let (state, label) = match incident.kind.as_str() {
-            IncidentKind::FAILED_RUNS => {
+        let (state, label) = match incident.kind {
+            IncidentKind::FailedRuns => {
                 ("", format!("Replay {}…", run_count(incident.unperformed)))
             }
             _ => ("&state=retry_scheduled", "Retry now…".to_owned()),
@@ -132,12 +132,12 @@ async fn evidence(visit: &Visit, incident: &IncidentView) -> Result<Markup, ApiE
             replay,
         ]
     };
-    Ok(match incident.kind.as_str() {
-        IncidentKind::QUARANTINE => {
+    Ok(match incident.kind {
+        IncidentKind::Quarantine => {
             let page = visit.ledger.quarantined(FIRST_FEW).await?;
             html! { h2 { "Messages" } (table(["Cause", "Bytes", "Quarantined", ""], page.data.iter().map(message), "No message is left.")) }
         }
-        IncidentKind::UNREADABLE => {
+        IncidentKind::UnreadableEvents => {
             html! { p { a.button href=(link("/events", [("source", subject), ("state", "failed")])) { "See the events" } } }
         }
         _ => html! { p { a.button href="/reconciliation" { "See passes and findings" } } },

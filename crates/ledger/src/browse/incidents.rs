@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 
-use super::{COUNT_LIMIT, Conditions, Openness, Page, Window};
+use super::{COUNT_LIMIT, Conditions, IncidentKind, Openness, Page, Window};
 use crate::connection::Connection;
 use crate::{Error, IncidentId, Ledger};
 
@@ -17,26 +17,10 @@ pub struct IncidentFilter {
     pub effect: Option<String>,
 }
 
-/// The kinds that code tells apart.
-pub struct IncidentKind;
-
-impl IncidentKind {
-    pub const FAILED_RUNS: &str = "failed_runs";
-    pub const OVERDUE: &str = "overdue";
-    pub const BREAKER: &str = "breaker_open";
-    pub const UNCONFIGURED: &str = "unconfigured_effect";
-    pub const QUARANTINE: &str = "quarantine";
-    pub const LOST: &str = "lost_deliveries";
-    pub const BLOCKED: &str = "blocked_effect";
-    pub const UNREADABLE: &str = "unreadable_events";
-}
-
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct IncidentView {
     pub id: IncidentId,
-    /// `failed_runs`, `overdue`, `breaker_open`, `unconfigured_effect`, `quarantine`, `unreadable_events`, `lost_deliveries`,
-    /// `blocked_effect`, `failed_pass`, `failed_check`, `log_gap` or `findings`.
-    pub kind: String,
+    pub kind: IncidentKind,
     /// `open`; `recovered` by itself; or `resolved` by a person.
     pub state: String,
     /// The effect, source or check that it is about.
@@ -74,7 +58,8 @@ fn incident_view(row: &Row) -> IncidentView {
     let effect: Option<String> = row.get("name");
     IncidentView {
         id: IncidentId(row.get("id")),
-        kind: row.get("kind"),
+        kind: serde_json::from_value(row.get::<_, &str>("kind").into())
+            .unwrap_or_else(|_| IncidentKind::Other(row.get("kind"))),
         state: row.get("state"),
         subject: effect.clone().unwrap_or_else(|| row.get("subject")),
         effect,

@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
+pub use crate::IncidentKind;
 pub use events::{EventDetail, EventFilter, EventState, EventView};
-pub use incidents::{IncidentFilter, IncidentKind, IncidentView};
+pub use incidents::{IncidentFilter, IncidentView};
 pub use logs::{AuditView, MessageView, RejectionFilter, RejectionView, ReplayView};
 pub use reconciliation::{FindingFilter, FindingView, PassFilter, PassView};
 pub use runs::{AttemptView, RunDetail, RunFilter, RunView};

@@ -16,7 +16,7 @@ impl Connection {
     /// Finds the open incident of this kind, subject and cause, or opens it.
     pub(crate) async fn incident_open(
         &self,
-        kind: &str,
+        kind: IncidentKind,
         subject: &str,
         cause: &str,
         effect: Option<EffectId>,
@@ -35,7 +35,7 @@ impl Connection {
             .query(
                 SQL,
                 &[
-                    &kind,
+                    &kind.to_string(),
                     &subject,
                     &storable(cause),
                     &effect.map(|effect| effect.0),
@@ -48,7 +48,7 @@ impl Connection {
     /// Closes the open incidents of a kind, except the `current` ones.
     pub(crate) async fn incidents_recover(
         &self,
-        kind: &str,
+        kind: IncidentKind,
         current: &[IncidentId],
     ) -> Result<(), Error> {
         const SQL: &str = "
@@ -58,13 +58,20 @@ impl Connection {
                 returning id
             )
             insert into hookwell.alerts (incident, change) select id, 'closed' from closed on conflict do nothing";
-        self.execute(SQL, &[&kind, &column(current, |incident| incident.0)])
-            .await
-            .map(drop)
+        self.execute(
+            SQL,
+            &[&kind.to_string(), &column(current, |incident| incident.0)],
+        )
+        .await
+        .map(drop)
     }
 
     /// Closes one subject's open incidents of a kind.
-    pub(crate) async fn incidents_close(&self, kind: &str, subject: &str) -> Result<(), Error> {
+    pub(crate) async fn incidents_close(
+        &self,
+        kind: IncidentKind,
+        subject: &str,
+    ) -> Result<(), Error> {
         const SQL: &str = "
             with closed as (
                 update hookwell.incidents set closed_at = now()
@@ -72,7 +79,9 @@ impl Connection {
                 returning id
             )
             insert into hookwell.alerts (incident, change) select id, 'closed' from closed on conflict do nothing";
-        self.execute(SQL, &[&kind, &subject]).await.map(drop)
+        self.execute(SQL, &[&kind.to_string(), &subject])
+            .await
+            .map(drop)
     }
 
     /// Groups runs that this transaction has just failed under one incident per effect and cause.
@@ -87,7 +96,7 @@ impl Connection {
             let (effect, cause, _) = group[0];
             for name in self.query(NAME, &[&effect.0]).await? {
                 let incident = self
-                    .incident_open(IncidentKind::FAILED_RUNS, name.get(0), cause, Some(effect))
+                    .incident_open(IncidentKind::FailedRuns, name.get(0), cause, Some(effect))
                     .await?;
                 self.execute(ATTACH, &[&incident.0, &column(group, |(_, _, run)| run.0)])
                     .await?;

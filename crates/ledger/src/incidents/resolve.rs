@@ -53,7 +53,8 @@ impl Ledger {
         let Some(incident) = db.query(lock, &[&id.0]).await?.pop() else {
             return db.commit().await.map(|()| Resolved::NotFound);
         };
-        let quarantine = incident.get::<_, &str>(0) == IncidentKind::QUARANTINE && incident.get(1);
+        let quarantine =
+            incident.get::<_, &str>(0) == IncidentKind::Quarantine.to_string() && incident.get(1);
         let rows = if quarantine {
             db.query("select id from hookwell.quarantine", &[]).await?
         } else {

@@ -6,9 +6,9 @@ use crate::connection::column;
 use crate::{EffectId, Error, Ledger, Registered};
 
 /// Each kind, its cause, and the effects that are in that condition.
-const CONDITIONS: [(&str, &str, &str); 3] = [
+const CONDITIONS: [(IncidentKind, &str, &str); 3] = [
     (
-        IncidentKind::OVERDUE,
+        IncidentKind::Overdue,
         "a run has been unfinished for longer than `alert_after`",
         concat!(
             "select id, first_name from hookwell.effects f where seen_at > now() - interval '2 minutes' and ",
@@ -17,13 +17,13 @@ const CONDITIONS: [(&str, &str, &str); 3] = [
         ),
     ),
     (
-        IncidentKind::BREAKER,
+        IncidentKind::BreakerOpen,
         "so many attempts failed in a row that only probes are sent",
         "select id, first_name from hookwell.effects f where failures >= breaker_after
             and exists (select from hookwell.runs where effect = f.id and due_at is not null)",
     ),
     (
-        IncidentKind::UNCONFIGURED,
+        IncidentKind::UnconfiguredEffect,
         "the effect has unfinished runs, but is in no processor's config",
         "select id, first_name from hookwell.effects f where seen_at < now() - interval '2 minutes'
             and exists (select from hookwell.runs where effect = f.id and due_at is not null)",
@@ -60,7 +60,7 @@ impl Ledger {
     pub async fn effect_blocked(&self, effect: &Registered, cause: &str) -> Result<(), Error> {
         let db = self.connect().await?;
         db.incident_open(
-            IncidentKind::BLOCKED,
+            IncidentKind::BlockedEffect,
             &effect.first_name,
             cause,
             Some(effect.id),
@@ -71,7 +71,7 @@ impl Ledger {
 
     pub async fn effect_unblocked(&self, effect: &Registered) -> Result<(), Error> {
         let db = self.connect().await?;
-        db.incidents_close(IncidentKind::BLOCKED, &effect.first_name)
+        db.incidents_close(IncidentKind::BlockedEffect, &effect.first_name)
             .await
     }
 
@@ -83,8 +83,13 @@ impl Ledger {
                 let mut current = Vec::new();
                 for row in db.query(effects, &[]).await? {
                     current.push(
-                        db.incident_open(kind, row.get(1), cause, Some(EffectId(row.get(0))))
-                            .await?,
+                        db.incident_open(
+                            kind.clone(),
+                            row.get(1),
+                            cause,
+                            Some(EffectId(row.get(0))),
+                        )
+                        .await?,
                     );
                 }
                 db.incidents_recover(kind, &current).await?;

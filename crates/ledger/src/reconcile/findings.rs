@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{LocalRow, Pass};
 use crate::connection::column;
-use crate::{Error, Ledger};
+use crate::{Error, IncidentKind, Ledger};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -157,10 +157,10 @@ impl Ledger {
         let (db, check) = (self.connect().await?, pass.subject.name());
         while db.execute(FINDING_CLOSE, &[&check, &pass.id.0]).await? > 0 {}
         if db.query(ANY_UNREPAIRED, &[&check]).await?.is_empty() {
-            return db.incidents_close("findings", check).await;
+            return db.incidents_close(IncidentKind::Findings, check).await;
         }
         let cause = "the check has findings that are not repaired";
-        db.incident_open("findings", check, cause, None)
+        db.incident_open(IncidentKind::Findings, check, cause, None)
             .await
             .map(drop)
     }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::connection::{Connection, column};
 use crate::text::storable;
-use crate::{Error, Hash, Ledger, PassId};
+use crate::{Error, Hash, IncidentKind, Ledger, PassId};
 
 /// What a pass is about.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,10 +98,10 @@ impl Subject {
         }
     }
 
-    fn failure(&self) -> &'static str {
+    fn failure(&self) -> IncidentKind {
         match self {
-            Self::Source(_) => "failed_pass",
-            Self::Check(_) => "failed_check",
+            Self::Source(_) => IncidentKind::FailedPass,
+            Self::Check(_) => IncidentKind::FailedCheck,
         }
     }
 }
@@ -236,7 +236,7 @@ impl Ledger {
         let cause = "reconciliation was away for longer than the provider keeps its log";
         self.connect()
             .await?
-            .incident_open("log_gap", source, cause, None)
+            .incident_open(IncidentKind::LogGap, source, cause, None)
             .await
             .map(drop)
     }
