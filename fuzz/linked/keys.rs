@@ -1,1 +1,1 @@
-../../crates/cli/src/commands/mark_done/keys.rs
+../../crates/cli/src/key_file.rs

@@ -2,6 +2,7 @@
 
 use actix_web::HttpRequest;
 use actix_web::http::header;
+use cookie::Cookie;
 use jiff::Timestamp;
 use ring::hmac;
 use subtle::ConstantTimeEq;
@@ -25,17 +26,18 @@ pub(crate) struct Access {
     pub write: bool,
     /// What the session's forms must send back. None for a bearer token.
     pub csrf: Option<String>,
-    /// When the session expires, which also tells it from others. None for a bearer token.
+    /// When the session expires. This also serves as the session's id. None for a bearer token.
     pub expires_at: Option<Timestamp>,
 }
 
-/// A path of the console that signs in whoever opens it, for 12 hours or until one of them signs out. It does not hold
-/// the token.
+/// Makes a link that signs in to the console whoever opens it. It works for 12 hours, or until someone who used it signs
+/// out. The link does not contain the token.
 pub fn sign_in_path(token: &str) -> String {
     format!("/sign-in?ticket={}", proof(token, TICKET, new_expiry()))
 }
 
-/// Needs no storage until someone signs out, so every replica knows it, and changing the token ends it.
+/// Makes a session: an expiry time, signed with the token. Any replica can check it without storage, and changing the
+/// token ends it. Only signing out is recorded in the ledger.
 pub(crate) fn session(token: &str) -> String {
     proof(token, SESSION, new_expiry())
 }
@@ -58,7 +60,7 @@ pub(crate) fn same(expected: &str, offered: impl AsRef<[u8]>) -> bool {
 }
 
 impl Tokens {
-    /// The token that `fits`, and whether it may write.
+    /// Finds the token for which `fits` is true, and says whether it may write.
     fn find(&self, fits: impl Fn(&str) -> bool) -> Option<(&str, bool)> {
         let tokens = [(&self.full, true), (&self.read, false)].into_iter();
         let mut tokens = tokens.filter_map(|(token, write)| Some((token.as_deref()?, write)));
@@ -88,8 +90,8 @@ impl Tokens {
         })
     }
 
-    /// The token that made this proof, whether it may write, and when the proof expires.
-    fn maker(&self, purpose: &str, offered: &str) -> Option<(&str, bool, Timestamp)> {
+    /// Checks a session or a ticket. Gives the token that signed it, whether that token may write, and when it expires.
+    fn verify(&self, purpose: &str, offered: &str) -> Option<(&str, bool, Timestamp)> {
         let until = offered.split_once('.')?.0.parse().ok()?;
         let (token, write) = self.find(|token| same(&proof(token, purpose, until), offered))?;
         let expires_at = Timestamp::from_microsecond(until).ok()?;
@@ -97,7 +99,7 @@ impl Tokens {
     }
 
     fn session(&self, session: &str) -> Option<Access> {
-        let (token, write, expires_at) = self.maker(SESSION, session)?;
+        let (token, write, expires_at) = self.verify(SESSION, session)?;
         let csrf = mac(token, "csrf", &expires_at.as_microsecond().to_string());
         Some(Access {
             write,
@@ -106,9 +108,9 @@ impl Tokens {
         })
     }
 
-    /// The session that a link's ticket is good for. They expire together, so signing out ends both.
+    /// Exchanges a link's ticket for a session. The two share an expiry time, and so an id: signing out ends both.
     pub(crate) fn redeem(&self, ticket: &str) -> Option<(String, Timestamp)> {
-        let (token, _, expires_at) = self.maker(TICKET, ticket)?;
+        let (token, _, expires_at) = self.verify(TICKET, ticket)?;
         Some((
             proof(token, SESSION, expires_at.as_microsecond()),
             expires_at,
@@ -117,11 +119,12 @@ impl Tokens {
 
     pub(crate) fn cookie(&self, request: &HttpRequest) -> Option<Access> {
         let lines = request.headers().get_all(header::COOKIE);
-        let pairs = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-        let pairs = pairs.filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='));
-        pairs
-            .filter(|(name, _)| *name == COOKIE)
-            .find_map(|(_, session)| self.session(session))
+        lines
+            .flat_map(|line| {
+                Cookie::split_parse(String::from_utf8_lossy(line.as_bytes())).flatten()
+            })
+            .filter(|cookie| cookie.name() == COOKIE)
+            .find_map(|cookie| self.session(cookie.value()))
     }
 }
 

@@ -1,9 +1,13 @@
 //! Errors, as `application/problem+json`.
 
 use actix_web::http::{StatusCode, header};
+use actix_web::web::Json;
 use actix_web::{HttpResponse, ResponseError};
 
 use crate::OperationError;
+
+/// What a handler of the API returns.
+pub(crate) type Answer<T> = Result<Json<T>, ApiError>;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ApiError {
@@ -35,7 +39,7 @@ impl ApiError {
     }
 }
 
-/// What a lookup found, or 404.
+/// Turns a lookup that found nothing into a 404.
 pub(crate) fn found<T>(value: Option<T>, what: impl std::fmt::Display) -> Result<T, ApiError> {
     value.ok_or_else(|| ApiError::NotFound(format!("there is no {what}")))
 }

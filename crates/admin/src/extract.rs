@@ -35,13 +35,7 @@ impl<F: DeserializeOwned> Listing<F> {
         pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
         limit: u16,
     ) -> Result<Self, ApiError> {
-        let (mut filter, mut window) = (
-            Map::new(),
-            Window {
-                cursor: None,
-                limit,
-            },
-        );
+        let (mut filter, mut window) = (Map::new(), Window::newest(limit));
         for (name, value) in pairs {
             match name {
                 "limit" => {

@@ -6,7 +6,9 @@ mod console;
 mod error;
 mod extract;
 mod operator;
+mod requests;
 mod server;
+mod sought;
 
 use futures_util::future::BoxFuture;
 use hookwell_ledger::Woken;
@@ -14,6 +16,7 @@ use hookwell_ledger::reconcile::Subject;
 use jiff::Timestamp;
 
 pub use auth::{Tokens, sign_in_path};
+pub use requests::{Backfill, Done, Erasure, Matched, PassRequest, ReplayRequest};
 pub use server::{Backend, serve};
 
 /// What the API needs from the processor that serves it.

@@ -1,12 +1,13 @@
 //! Finds the admin API and calls it.
 
+use hookwell_ledger::browse::Page;
 use reqwest::{Client, Method, RequestBuilder, StatusCode, Url};
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::Error;
 use crate::project::Project;
-use crate::records::Page;
+
 use crate::{http, output};
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8081";
@@ -18,7 +19,8 @@ pub struct Admin {
 }
 
 impl Admin {
-    /// The environment wins over a running `hookwell dev`, whose token goes to no other address.
+    /// Uses the environment's URL if there is one, and otherwise a running `hookwell dev`. The token of `hookwell dev` is
+    /// never sent to another address.
     pub fn find(project: &Project) -> Result<Self, Error> {
         let token = variable("HOOKWELL_ADMIN_TOKEN");
         let (url, token) = match variable("HOOKWELL_ADMIN_URL") {
@@ -63,7 +65,27 @@ impl Admin {
     }
 }
 
-/// Makes the call and gives its JSON untouched, so that `--json` keeps fields this version does not know.
+/// An answer, both as it came and as its type. `--json` prints `json`, which keeps any fields that a newer server adds.
+pub struct Decoded<T> {
+    pub json: Value,
+    pub value: T,
+}
+
+/// Makes the call, and gives its answer as a `T`.
+pub async fn read<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Error> {
+    decode(&call(request).await?)
+}
+
+/// Makes the call, and gives its answer both as JSON and as a `T`.
+pub async fn read_both<T: DeserializeOwned>(request: RequestBuilder) -> Result<Decoded<T>, Error> {
+    let json = call(request).await?;
+    Ok(Decoded {
+        value: decode(&json)?,
+        json,
+    })
+}
+
+/// Makes the call, and gives its JSON as it came.
 pub async fn call(request: RequestBuilder) -> Result<Value, Error> {
     let answer = http::exchange("the admin API", request).await?;
     match answer.status {
@@ -79,17 +101,23 @@ pub async fn call(request: RequestBuilder) -> Result<Value, Error> {
     }
 }
 
-pub fn decode<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T, Error> {
-    T::deserialize(value).map_err(Error::StrangeAnswer)
+pub fn decode<T: DeserializeOwned>(json: &Value) -> Result<T, Error> {
+    T::deserialize(json).map_err(Error::StrangeAnswer)
 }
 
-/// Prints one page of a list as a table. Remarks go to standard error, so that a pipe gets only rows.
-pub fn print_page<T>(
-    page: Page<T>,
+/// Fetches one page of a list, and prints it as JSON or as a table. Remarks go to standard error, so that a pipe gets
+/// only rows.
+pub async fn print_page<T: DeserializeOwned>(
+    request: RequestBuilder,
+    json: bool,
     noun: &str,
     header: &[&str],
     row: fn(T) -> Vec<String>,
 ) -> Result<(), Error> {
+    if json {
+        return output::json(&call(request).await?);
+    }
+    let page: Page<T> = read(request).await?;
     if page.data.is_empty() {
         output::note(format!("No {noun} found."));
         return Ok(());

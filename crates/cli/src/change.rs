@@ -2,12 +2,10 @@
 
 use std::io::{self, Write as _};
 
-use reqwest::RequestBuilder;
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::error::Error;
-use crate::{admin, output};
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Change {
@@ -23,17 +21,21 @@ pub struct Change {
 }
 
 impl Change {
-    /// `act` is told whether to count only. Both it and this give the number that matched.
-    pub async fn make(
+    /// Does a dry run, asks, and then makes the change, unless the flags skip some of these steps. `act` takes `dry_run`.
+    /// `question` is given the dry run's result, and returns None if there is nothing to change.
+    pub async fn make<T>(
         &self,
-        act: impl AsyncFn(bool) -> Result<u64, Error>,
-        question: impl FnOnce(u64) -> String,
-    ) -> Result<u64, Error> {
-        let matched = act(self.dry_run || !self.yes).await?;
-        if self.dry_run || self.yes || matched == 0 {
-            return Ok(matched);
+        act: impl AsyncFn(bool) -> Result<T, Error>,
+        question: impl FnOnce(&T) -> Option<String>,
+    ) -> Result<T, Error> {
+        if self.dry_run || self.yes {
+            return act(self.dry_run).await;
         }
-        confirm(&question(matched))?;
+        let counted = act(true).await?;
+        let Some(question) = question(&counted) else {
+            return Ok(counted);
+        };
+        confirm(&question)?;
         act(false).await
     }
 
@@ -46,20 +48,11 @@ impl Change {
     }
 }
 
-/// Makes a call that answers with a count.
-pub async fn matched(request: RequestBuilder) -> Result<u64, Error> {
-    #[derive(Deserialize)]
-    struct Outcome {
-        matched: u64,
-    }
-    admin::decode(&admin::call(request).await?).map(|outcome: Outcome| outcome.matched)
-}
-
-pub fn runs(n: u64) -> String {
+pub fn runs(n: impl Into<i128>) -> String {
     output::count(n, "run", "runs")
 }
 
-/// Anything but a yes, the end of input included, is a no.
+/// Asks on the terminal. Any answer other than yes is a no, and so is the end of input.
 pub fn confirm(question: &str) -> Result<(), Error> {
     let _ = write!(io::stderr(), "{} [y/N] ", output::printable(question));
     let answer = io::stdin()

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use reqwest::StatusCode;
 
-use crate::commands::mark_done::BadLine;
+use crate::key_file::BadLine;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -84,8 +84,8 @@ pub enum Error {
     NoKeys(PathBuf),
     #[error("{0}")]
     Check(String),
-    #[error("{} open; see `hookwell incidents`", crate::output::count(*.0, "incident is", "incidents are"))]
-    OpenIncidents(u64),
+    #[error("{} {} open; see `hookwell incidents`", .0, if *.0 == 1 { "incident is" } else { "incidents are" })]
+    OpenIncidents(i64),
     #[error(transparent)]
     Ledger(#[from] hookwell_ledger::Error),
     #[error("{0}")]
@@ -99,7 +99,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// clap exits with 2 for wrong arguments.
+    /// Code 2 is left to clap, which uses it for wrong arguments.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Unreachable { .. } | Self::NoAdmin | Self::NoDev => 3,
@@ -109,8 +109,8 @@ impl Error {
         }
     }
 
-    /// An outage, rather than a mistake.
-    pub fn may_pass(&self) -> bool {
+    /// Whether this is an outage, so that the same call may work later.
+    pub fn is_transient(&self) -> bool {
         matches!(self, Self::Unreachable { .. })
             || matches!(self, Self::Refused { status, .. } if status.is_server_error())
     }
@@ -131,7 +131,7 @@ impl<T> OnFile<T> for io::Result<T> {
     }
 }
 
-/// reqwest and tokio-postgres display only a category, such as "db error".
+/// Finds the innermost cause, because reqwest and tokio-postgres display only a category, such as "db error".
 fn root_cause(mut error: &dyn std::error::Error) -> String {
     while let Some(source) = error.source() {
         error = source;

@@ -1,4 +1,4 @@
-//! The flags that select events and runs. They serialise to the admin API's filters.
+//! The flags that select events and runs. They are sent as typed, and the admin API checks them.
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, civil, tz::TimeZone};
 use serde::Serialize;
@@ -7,11 +7,9 @@ use serde::Serialize;
 pub struct Period {
     /// From this time: an age (30m, 2h, 7d), a UTC date (2027-01-31) or RFC 3339
     #[arg(long, value_name = "TIME", value_parser = time)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     since: Option<Timestamp>,
     /// Up to this time
     #[arg(long, value_name = "TIME", value_parser = time)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     until: Option<Timestamp>,
 }
 
@@ -26,37 +24,31 @@ pub struct Paging {
 }
 
 #[derive(clap::Args, Serialize)]
-pub struct RunFilter {
+pub struct RunFlags {
     /// Only this effect's runs
     #[arg(long)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     effect: Option<String>,
     /// Only runs in this state, such as dead_letter
     #[arg(long)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
     /// Only runs with this business key
     #[arg(long)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<String>,
     /// Only this run, such as run_7
     #[arg(long, value_name = "ID")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<String>,
     /// Only this incident's runs, such as inc_3
     #[arg(long, value_name = "ID")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     incident: Option<String>,
     /// Only runs last attempted by this release
     #[arg(long)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     release: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
     period: Period,
 }
 
-/// An effect's name goes into a route, where other characters could change its meaning.
+/// Checks an effect's name. It becomes part of a URL's path, where a character such as `/` would select another route.
 pub fn effect(text: &str) -> Result<String, &'static str> {
     let fits = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
     Some(text.trim().to_owned())

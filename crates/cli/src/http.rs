@@ -1,4 +1,4 @@
-//! What `send` and the admin client share.
+//! The HTTP client that `send` and the calls to the admin API share.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
@@ -66,7 +66,7 @@ pub fn client(target: &Url) -> Result<Client, Error> {
     builder(target).build().map_err(Error::HttpClient)
 }
 
-/// This machine's own ingest has a certificate for its public name, not for loopback.
+/// A client that skips the certificate check for an ingest on loopback, whose certificate is for its public name.
 pub fn client_trusting(target: &Url, config: &Config) -> Result<Client, Error> {
     let own = config.ingest.tls.is_some() && is_loopback(target);
     builder(target)

@@ -6,10 +6,10 @@ mod commands;
 mod error;
 mod filters;
 mod http;
+mod key_file;
 mod output;
 mod project;
 mod random;
-mod records;
 
 use std::io::{ErrorKind, Write as _};
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! Everything the commands print. Text from senders passes through here, so none of it can drive the terminal.
+//! Everything the commands print. Control characters are escaped here, so that text from senders cannot act on the terminal.
 
 use std::fmt::Write as _;
 use std::io::{self, IsTerminal, Write as _};
@@ -67,8 +67,9 @@ pub fn shorten(text: &str) -> String {
     }
 }
 
-/// "1 run", "2 runs".
-pub fn count(n: u64, one: &str, many: &str) -> String {
+/// Writes a number with its noun: "1 run", "2 runs".
+pub fn count(n: impl Into<i128>, one: &str, many: &str) -> String {
+    let n = n.into();
     format!("{n} {}", if n == 1 { one } else { many })
 }
 

@@ -1,7 +1,7 @@
 //! Erasure: clears what can be read of some events. Their hashes stay, so a second delivery still does nothing.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::connection::{Connection, column};
 use crate::{Content, Error, EventId, Hash, Ledger, RunKey, events};
@@ -31,7 +31,7 @@ pub struct EraseOptions {
     pub dry_run: bool,
 }
 
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Erased {
     /// Events.
     pub matched: u64,

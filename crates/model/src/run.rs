@@ -1,5 +1,6 @@
 //! The states of a run, and how an attempt moves it between them.
 
+use std::fmt;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -42,6 +43,12 @@ impl RunState {
     }
 }
 
+impl fmt::Display for RunState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
 /// Why something failed.
 #[derive(Clone, Debug)]
 pub struct Fault {
@@ -80,6 +87,12 @@ impl Outcome {
             Self::GaveUp => "gave_up",
             Self::Unknown => "unknown",
         }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
     }
 }
 

@@ -5,12 +5,10 @@ use actix_web::web::{Json, Path};
 use hookwell_ledger::browse::{IncidentView, PassView, ReplayView};
 use hookwell_ledger::{Erased, IncidentId, MessageId, ReplayId, Resolution};
 
-use super::Answer;
-use crate::error::ApiError;
+use crate::error::{Answer, ApiError};
 use crate::extract::Body;
-use crate::operator::{
-    Backfill, Done, Erasure, Matched, Operator, PassRequest, Paused, ReplayRequest,
-};
+use crate::operator::Operator;
+use crate::requests::{Backfill, Done, Erasure, Matched, PassRequest, Paused, ReplayRequest};
 
 pub(super) async fn replay(
     operator: Operator,

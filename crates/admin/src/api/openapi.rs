@@ -1,4 +1,7 @@
 //! Derives the OpenAPI description from the handlers' own argument and result types.
+//!
+//! `utoipa` would repeat each route and its types in an attribute, and `apistos` would replace actix-web's `App` and
+//! routing types. Here each route is declared once.
 
 use actix_web::http::{Method, StatusCode};
 use actix_web::web::{self, Data, Json, Path};
@@ -144,7 +147,7 @@ impl<T: JsonSchema> Described for Json<T> {
     }
 }
 
-/// The one other status in use is 202.
+/// A handler that chooses its own status always answers 202.
 impl<T: JsonSchema> Described for (Json<T>, StatusCode) {
     fn describe(operation: &mut Operation<'_>) {
         operation.json["responses"]["202"] =

@@ -1,4 +1,4 @@
-//! The routes that only look.
+//! The routes that only read.
 
 use actix_web::HttpResponse;
 use actix_web::http::header;
@@ -10,8 +10,7 @@ use hookwell_ledger::browse::{
 };
 use hookwell_ledger::{EventId, IncidentId, Ledger, PassId, ReplayId};
 
-use super::Answer;
-use crate::error::{ApiError, found};
+use crate::error::{Answer, ApiError, found};
 use crate::extract::{Listing, Unfiltered};
 
 pub(super) async fn list_events(

@@ -1,12 +1,12 @@
-//! Where the console's forms go.
+//! The handlers of the console's forms.
 
 use actix_web::web::Path;
 use hookwell_ledger::{IncidentId, MessageId, ReplayId, Resolution};
 
-use super::Rendered;
-use super::layout::redirect;
+use super::layout::{Rendered, redirect};
 use super::visit::Submitted;
-use crate::operator::{Operator, ReplayRequest};
+use crate::operator::Operator;
+use crate::requests::ReplayRequest;
 
 pub(super) async fn replay(operator: Operator, Submitted(form): Submitted) -> Rendered {
     let request = ReplayRequest {

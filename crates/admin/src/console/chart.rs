@@ -14,7 +14,7 @@ pub(super) fn chart(tallies: &[Tally]) -> Markup {
         .map(|tally| tally.accepted.max(tally.succeeded + tally.failed))
         .max()
         .unwrap_or(0);
-    // Nothing that happened is drawn too small to see.
+    // A count above zero gets at least one unit of height, so that it stays visible.
     let height = |count: i64| {
         if count == 0 {
             0.0

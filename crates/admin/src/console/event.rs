@@ -1,11 +1,11 @@
 //! One event's timeline: its deliveries, runs and attempts.
 
 use actix_web::web::Path;
-use hookwell_ledger::browse::{AttemptView, EventDetail, RunDetail};
-use hookwell_ledger::{Content, EventId};
+use hookwell_ledger::browse::{AttemptView, EventDetail, Origin, RunDetail};
+use hookwell_ledger::{Content, EventId, Outcome, RunState};
 use maud::{Markup, html};
 
-use super::Rendered;
+use super::layout::Rendered;
 use super::parts::{ago, badge, code, facts, link, moment, text};
 use super::visit::Visit;
 use crate::error::found;
@@ -21,7 +21,7 @@ pub(super) async fn timeline(visit: Visit, id: Path<EventId>) -> Rendered {
     } = found(visit.ledger.event(*id).await?, format_args!("event {id}"))?;
     let stored = visit.ledger.content(*id).await?;
     let unfinished = runs.iter().any(|detail| detail.run.completed_at.is_none());
-    let first = if event.origin == "webhook" {
+    let first = if event.origin == Origin::Webhook {
         "Delivered, and answered with success"
     } else {
         "Recovered by reconciliation"
@@ -30,7 +30,7 @@ pub(super) async fn timeline(visit: Visit, id: Path<EventId>) -> Rendered {
         div #live data-refresh=[unfinished.then_some(1)] {
             section.card {
                 (facts([
-                    ("Outcome", badge(&event.state)),
+                    ("Outcome", badge(event.state)),
                     ("Object", html! { @if let Some(object) = &event.object_id { a href=(link("/events", [("q", &**object)])) { code { (object) } } } }),
                     ("Event id", code(event.event_id.as_ref())),
                     ("Source", html! { (event.source) }),
@@ -54,15 +54,15 @@ pub(super) async fn timeline(visit: Visit, id: Path<EventId>) -> Rendered {
 }
 
 fn run(visit: &Visit, event: EventId, RunDetail { run, attempts }: &RunDetail) -> Markup {
-    let action = match run.state.as_str() {
-        "failed" | "dead_letter" => Some("Replay"),
-        "retry_scheduled" => Some("Retry now"),
+    let action = match run.state {
+        RunState::Failed | RunState::DeadLetter => Some("Replay"),
+        RunState::RetryScheduled => Some("Retry now"),
         _ => None,
     };
     let hidden = attempts.len().saturating_sub(SHOWN_ATTEMPTS);
     html! {
         div.heading {
-            h2 { (run.effect) " " (badge(&run.state)) }
+            h2 { (run.effect) " " (badge(run.state)) }
             @if let Some(action) = action {
                 (visit.form("/replays", html! {
                     input type="hidden" name="run" value=(run.id);
@@ -80,7 +80,7 @@ fn run(visit: &Visit, event: EventId, RunDetail { run, attempts }: &RunDetail) -
                 ("Superseded by", html! { @if let Some(newer) = run.superseded_by { a href={ "/events?q=" (newer) } { (newer) } } }),
                 ("Order", text(run.tied.then_some("tied with another event"))),
                 ("Next attempt", html! { @if let Some(time) = run.next_attempt_at { (ago(time)) } }),
-                ("Error", text(run.last_error.as_ref().filter(|error| attempts.last().is_none_or(|last| last.outcome != "processed" && last.error.as_ref() != Some(error))))),
+                ("Error", text(run.last_error.as_ref().filter(|error| attempts.last().is_none_or(|last| last.outcome != Outcome::Processed && last.error.as_ref() != Some(error))))),
                 ("Note", text(run.note.as_ref())),
             ]))
             ol.timeline {
@@ -99,7 +99,7 @@ fn attempt(attempt: &AttemptView) -> Markup {
     html! { li {
         (moment(attempt.started_at))
         div {
-            "Attempt " (attempt.number) " " (badge(&attempt.outcome)) " "
+            "Attempt " (attempt.number) " " (badge(attempt.outcome)) " "
             @if let Some(error) = &attempt.error { b { (error) } } @else if let Some(status) = attempt.status { "HTTP " (status) }
             @if let Some(response) = &attempt.response { pre { (response) } }
             div.aside {

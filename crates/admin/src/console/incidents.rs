@@ -2,26 +2,26 @@
 
 use actix_web::web::Path;
 use hookwell_ledger::IncidentId;
-use hookwell_ledger::browse::{IncidentKind, IncidentView, MessageView, RunFilter, Window};
+use hookwell_ledger::browse::{
+    IncidentKind, IncidentState, IncidentView, MessageView, RunFilter, Window,
+};
 use maud::{Markup, html};
 
+use super::layout::Rendered;
 use super::parts::{
     ago, aside, badge, capped, facts, link, moment, number, run_count, state_filter, table, text,
 };
+use super::runs;
 use super::visit::Visit;
-use super::{Rendered, runs};
 use crate::error::{ApiError, found};
 
-const FIRST_FEW: Window = Window {
-    cursor: None,
-    limit: 10,
-};
+const FIRST_FEW: Window = Window::newest(10);
 
 pub(super) fn rows(incidents: &[IncidentView], empty: &str) -> Markup {
     let row = |incident: &IncidentView| {
         [
             html! { a href={ "/incidents/" (incident.id) } { (incident.subject) ": " (incident.cause) } (aside(incident.root_cause.as_ref())) },
-            badge(&incident.state),
+            badge(incident.state),
             badge(&incident.impact),
             text((incident.runs > 0).then(|| number(incident.runs))),
             ago(incident.opened_at),
@@ -60,7 +60,7 @@ pub(super) async fn show(visit: Visit, id: Path<IncidentId>) -> Rendered {
     let content = html! {
         div #live data-refresh=[open.then_some(2)] {
             section.card { (facts([
-                ("State", badge(&incident.state)),
+                ("State", badge(incident.state)),
                 ("Impact", badge(&incident.impact)),
                 ("Runs", text(match (incident.runs, incident.unperformed) {
                     (0, 0) => None,
@@ -75,7 +75,7 @@ pub(super) async fn show(visit: Visit, id: Path<IncidentId>) -> Rendered {
             ])) }
             (evidence(&visit, &incident).await?)
         }
-        @if visit.access.write && incident.state != "resolved" {
+        @if visit.access.write && incident.state != IncidentState::Resolved {
             h2 { "Resolve" }
             section.card { (visit.form(&format!("/incidents/{id}/resolve"), html! { div.stack {
                 label { "Root cause" textarea name="root_cause" rows="2" maxlength="2000" required {} }

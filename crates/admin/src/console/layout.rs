@@ -1,10 +1,14 @@
-//! What is around every page.
+//! The frame around every page, and the responses that pages are sent in.
 
 use actix_web::HttpResponse;
 use actix_web::http::{StatusCode, header};
 use maud::{DOCTYPE, Markup, html};
 
 use super::visit::Visit;
+use crate::error::ApiError;
+
+/// What a handler of the console returns.
+pub(super) type Rendered = Result<HttpResponse, ApiError>;
 
 const SECTIONS: [(&str, &str); 8] = [
     ("/", "Overview"),
@@ -40,7 +44,7 @@ pub(super) fn respond(status: StatusCode, page: Markup) -> HttpResponse {
         .body(page.into_string())
 }
 
-/// Only ever to a page of the console: browsers read `//host` and `/\host` as other sites.
+/// Redirects to `path`, or to `/` if `path` could leave the console. Browsers read `//host` and `/\host` as other sites.
 pub(super) fn redirect(path: &str) -> HttpResponse {
     let own = path.starts_with('/')
         && !path.starts_with("//")
@@ -63,7 +67,7 @@ impl Visit {
                     @for (path, name) in SECTIONS { a href=(path) aria-current=[here(path).then_some("page")] { (name) } }
                 }
                 form method="post" action="/sign-out" {
-                    (self.proof())
+                    (self.csrf_input())
                     @if !self.access.write { span.badge { "read only" } " " }
                     button.plain { "Sign out" }
                 }

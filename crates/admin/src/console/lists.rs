@@ -1,9 +1,10 @@
 //! Events, rejected requests and the audit trail.
 
+use hookwell_ledger::RunState;
 use hookwell_ledger::browse::{AuditView, EventView, RejectionView};
 use maud::html;
 
-use super::Rendered;
+use super::layout::Rendered;
 use super::parts::{
     RUN_STATES, ago, aside, badge, code, moment, number, state_filter, table, text,
 };
@@ -17,7 +18,7 @@ pub(super) async fn events(visit: Visit) -> Rendered {
         [
             html! { a href={ "/events/" (event.id) } { (event.kind) } (aside(Some(&event.source))) },
             code(event.object_id.as_ref().or(event.event_id.as_ref())),
-            html! { (badge(&event.state)) " " span.quiet { (event.effects.join(", ")) } (aside(event.error.as_ref().or(event.reason.as_ref()))) },
+            html! { (badge(event.state)) " " span.quiet { (event.effects.join(", ")) } (aside(event.error.as_ref().or(event.reason.as_ref()))) },
             html! { (event.deliveries) },
             ago(event.received_at),
         ]
@@ -34,7 +35,7 @@ pub(super) async fn events(visit: Visit) -> Rendered {
             input type="search" name="q" value=(query.get("q")) aria-label="Search" placeholder="Event id, object id or business key";
             input name="type" value=(query.get("type")) aria-label="Type" placeholder="Type";
             input name="source" value=(query.get("source")) aria-label="Source" placeholder="Source";
-            (state_filter(query.get("state"), &[&RUN_STATES[..], &["ignored", "reconciled"]].concat()))
+            (state_filter(query.get("state"), &[&RUN_STATES.map(RunState::as_str)[..], &["ignored", "reconciled"]].concat()))
             label.check { input type="checkbox" name="live" checked[live] data-submit; "Live" }
             button { "Search" }
         }

@@ -1,4 +1,4 @@
-//! The console. Pages are rendered here, where every value is escaped, and work without scripts.
+//! The console. Its pages are rendered on the server with every value escaped, and work without scripts.
 
 mod actions;
 mod chart;
@@ -9,72 +9,9 @@ mod lists;
 mod overview;
 mod parts;
 mod reconciliation;
+mod routes;
 mod runs;
 mod session;
 mod visit;
 
-use actix_web::HttpResponse;
-use actix_web::middleware::from_fn;
-use actix_web::web::{self, ServiceConfig, get, post};
-
-use crate::error::ApiError;
-
-type Rendered = Result<HttpResponse, ApiError>;
-
-const ASSETS: [(&str, &str, &str); 3] = [
-    (
-        "/assets/console.css",
-        "text/css",
-        include_str!("../../assets/console.css"),
-    ),
-    (
-        "/assets/console.js",
-        "text/javascript",
-        include_str!("../../assets/console.js"),
-    ),
-    (
-        "/assets/icon.svg",
-        "image/svg+xml",
-        include_str!("../../assets/icon.svg"),
-    ),
-];
-
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    for (path, kind, text) in ASSETS {
-        config.route(
-            path,
-            get().to(move || async move { HttpResponse::Ok().content_type(kind).body(text) }),
-        );
-    }
-    let pages = web::scope("")
-        .route("/", get().to(overview::overview))
-        .route("/effects", get().to(overview::effects))
-        .route(
-            "/effects/{name}/{verb:pause|resume}",
-            post().to(actions::pause),
-        )
-        .route("/events", get().to(lists::events))
-        .route("/events/{id}", get().to(event::timeline))
-        .route("/events/{id}/body", get().to(crate::api::show_body))
-        .route("/runs", get().to(runs::runs))
-        .route("/replays", get().to(runs::replays))
-        .route("/replays", post().to(actions::replay))
-        .route("/replays/new", get().to(runs::confirm_replay))
-        .route("/replays/{id}/cancel", post().to(actions::cancel_replay))
-        .route("/incidents", get().to(incidents::list))
-        .route("/incidents/{id}", get().to(incidents::show))
-        .route("/incidents/{id}/resolve", post().to(actions::resolve))
-        .route("/quarantine/{id}/replay", post().to(actions::requeue))
-        .route("/reconciliation", get().to(reconciliation::page))
-        .route("/reconciliation", post().to(actions::reconcile))
-        .route("/rejections", get().to(lists::rejections))
-        .route("/audit", get().to(lists::audit))
-        .route("/sign-out", post().to(session::sign_out))
-        .default_service(web::to(async || {
-            Rendered::Err(ApiError::NotFound("there is no such page".to_owned()))
-        }));
-    config
-        .route("/sign-in", get().to(session::use_ticket))
-        .route("/sign-in", post().to(session::sign_in))
-        .service(pages.wrap(from_fn(session::require_session)));
-}
+pub(crate) use routes::configure;

@@ -1,14 +1,15 @@
 //! The first page, and the effects.
 
 use hookwell_ledger::browse::{EffectView, IncidentFilter, Openness, Window};
-use maud::{Markup, html};
+use maud::html;
 
 use super::chart::chart;
+use super::incidents;
+use super::layout::Rendered;
 use super::parts::{badge, capped, duration, link, table};
 use super::visit::Visit;
-use super::{Rendered, incidents};
 
-/// Each range's name, and its bars' minutes and number.
+/// The chart's ranges: a name, the minutes in each bar, and the number of bars.
 const RANGES: [(&str, i32, i32); 3] =
     [("1 hour", 1, 60), ("24 hours", 30, 48), ("7 days", 180, 56)];
 
@@ -25,16 +26,7 @@ pub(super) async fn overview(visit: Visit) -> Rendered {
         state: Some(Openness::Open),
         effect: None,
     };
-    let open = visit
-        .ledger
-        .incidents(
-            &open,
-            Window {
-                cursor: None,
-                limit: 10,
-            },
-        )
-        .await?;
+    let open = visit.ledger.incidents(&open, Window::newest(10)).await?;
     let total = |of: fn(&EffectView) -> i64| status.effects.iter().map(of).sum::<i64>();
     let (unfinished, failed) = (
         total(|effect| effect.unfinished),
@@ -87,7 +79,7 @@ pub(super) async fn effects(visit: Visit) -> Rendered {
         };
         [
             html! { a href=(link("/runs", [("effect", name)])) { (name) } },
-            condition(effect),
+            badge(effect.condition()),
             html! { (effect.impact) },
             html! { (capped(effect.unfinished)) },
             html! { @if effect.unfinished > 0 { (duration(effect.backlog_age)) } },
@@ -113,17 +105,4 @@ pub(super) async fn effects(visit: Visit) -> Rendered {
         div #live data-refresh="5" { (table(headings, effects.iter().map(row), "The config has no effect yet.")) }
     };
     Ok(visit.page("Effects", content))
-}
-
-fn condition(effect: &EffectView) -> Markup {
-    badge(match effect {
-        EffectView {
-            configured: false, ..
-        } => "not configured",
-        EffectView { paused: true, .. } => "paused",
-        EffectView {
-            breaker_open: true, ..
-        } => "breaker open",
-        _ => "active",
-    })
 }

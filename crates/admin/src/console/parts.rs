@@ -1,5 +1,8 @@
 //! Small pieces that several pages use.
 
+use std::fmt::Display;
+
+use hookwell_ledger::RunState;
 use hookwell_ledger::browse::COUNT_LIMIT;
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -39,8 +42,10 @@ pub(super) fn facts<const N: usize>(facts: [(&str, Markup); N]) -> Markup {
     html! { dl.facts { @for (name, value) in facts { @if !value.0.is_empty() { div { dt { (name) } dd { (value) } } } } } }
 }
 
-pub(super) fn badge(state: &str) -> Markup {
-    let tone = match state {
+/// Shows any kind of state, in the colour that goes with its name.
+pub(super) fn badge(state: impl Display) -> Markup {
+    let state = state.to_string();
+    let tone = match state.as_str() {
         "processed" | "reconciled" | "recovered" | "resolved" | "clean" | "done" | "active" => {
             "good"
         }
@@ -61,7 +66,7 @@ pub(super) fn code(value: Option<impl AsRef<str>>) -> Markup {
     html! { @if let Some(value) = value { code { (value.as_ref()) } } }
 }
 
-/// A second, quieter line, cut to two lines' length.
+/// Secondary text under a cell's main text. The style sheet cuts it off after two lines.
 pub(super) fn aside(value: Option<impl AsRef<str>>) -> Markup {
     html! { @if let Some(value) = value { div.aside { (value.as_ref()) } } }
 }
@@ -86,7 +91,7 @@ pub(super) fn duration(seconds: f64) -> String {
     }
 }
 
-/// With commas between thousands.
+/// Writes a number with commas between thousands.
 pub(super) fn number(n: i64) -> String {
     if n < 1000 {
         n.to_string()
@@ -95,7 +100,7 @@ pub(super) fn number(n: i64) -> String {
     }
 }
 
-/// A count that stops at the ledger's limit.
+/// Writes a count, with a `+` if the ledger stopped counting.
 pub(super) fn capped(n: i64) -> String {
     number(n) + if n >= COUNT_LIMIT { "+" } else { "" }
 }
@@ -111,14 +116,14 @@ pub(super) fn state_filter(current: &str, states: &[&str]) -> Markup {
     } }
 }
 
-pub(super) const RUN_STATES: [&str; 9] = [
-    "failed",
-    "dead_letter",
-    "retry_scheduled",
-    "waiting",
-    "received",
-    "processing",
-    "processed",
-    "superseded",
-    "discarded",
+pub(super) const RUN_STATES: [RunState; 9] = [
+    RunState::Failed,
+    RunState::DeadLetter,
+    RunState::RetryScheduled,
+    RunState::Waiting,
+    RunState::Received,
+    RunState::Processing,
+    RunState::Processed,
+    RunState::Superseded,
+    RunState::Discarded,
 ];

@@ -1,11 +1,11 @@
 //! Passes and findings.
 
 use actix_web::web::Data;
-use hookwell_ledger::browse::{FindingFilter, FindingView, PassView, Window};
+use hookwell_ledger::browse::{FindingFilter, FindingView, PassState, PassView, Window};
 use hookwell_ledger::reconcile::Subject;
 use maud::html;
 
-use super::Rendered;
+use super::layout::Rendered;
 use super::parts::{ago, aside, badge, link, number, table, text};
 use super::visit::Visit;
 use crate::Processor;
@@ -15,19 +15,13 @@ pub(super) async fn page(visit: Visit, processor: Data<dyn Processor>) -> Render
     let passes = visit.ledger.passes(&listing.filter, listing.window).await?;
     let findings = visit
         .ledger
-        .findings(
-            &FindingFilter::default(),
-            Window {
-                cursor: None,
-                limit: 25,
-            },
-        )
+        .findings(&FindingFilter::default(), Window::newest(25))
         .await?;
     let finding = |finding: &FindingView| {
         [
             html! { a href=(link("/events", [("q", &*finding.object_id)])) { code { (finding.object_id) } } (aside(Some(&finding.check))) },
             html! {
-                (badge(&finding.kind))
+                (badge(finding.kind.as_str()))
                 @for (column, sides) in finding.differences.as_object().into_iter().flatten() {
                     div.aside { (column) ": " (sides["here"].to_string()) " here, " (sides["provider"].to_string()) " at the provider" }
                 }
@@ -39,7 +33,7 @@ pub(super) async fn page(visit: Visit, processor: Data<dyn Processor>) -> Render
     let pass = |pass: &PassView| {
         [
             html! { (text(pass.source.as_ref().or(pass.check.as_ref()))) (aside(pass.dry_run.then_some("dry run"))) },
-            html! { (badge(&pass.state)) @if pass.state == "running" { " " progress value=(pass.progress) {} } (aside(pass.error.as_ref())) },
+            html! { (badge(pass.state)) @if pass.state == PassState::Running { " " progress value=(pass.progress) {} } (aside(pass.error.as_ref())) },
             html! { (number(pass.read)) },
             html! { @if pass.source.is_some() { (number(pass.recovered)) " recovered" } @else { (number(pass.found)) " found, " (number(pass.repaired)) " repaired" } },
             html! { @if let Some(time) = pass.started_at { (ago(time)) } },

@@ -1,14 +1,14 @@
 //! Runs, and replays of them.
 
-use hookwell_ledger::Replay;
 use hookwell_ledger::browse::{ReplayView, RunView};
+use hookwell_ledger::{Replay, RunState};
 use maud::{Markup, html};
 
-use super::Rendered;
+use super::layout::Rendered;
 use super::parts::{RUN_STATES, ago, aside, badge, code, number, run_count, state_filter, table};
 use super::visit::Visit;
 use crate::extract::Unfiltered;
-use crate::operator::ReplayRequest;
+use crate::requests::ReplayRequest;
 
 pub(super) fn rows(runs: &[RunView], empty: &str) -> Markup {
     let row = |run: &RunView| {
@@ -18,7 +18,7 @@ pub(super) fn rows(runs: &[RunView], empty: &str) -> Markup {
                 (aside(Some(&run.effect)))
             },
             code(run.object_id.as_ref().or(run.key.as_ref())),
-            html! { (badge(&run.state)) (aside(run.note.as_ref().or(run.last_error.as_ref().filter(|_| run.state != "processed")))) },
+            html! { (badge(run.state)) (aside(run.note.as_ref().or(run.last_error.as_ref().filter(|_| run.state != RunState::Processed)))) },
             html! { (run.attempt_count) },
             ago(run.created_at),
         ]
@@ -40,7 +40,7 @@ pub(super) async fn runs(visit: Visit) -> Rendered {
             input name="effect" value=(query.get("effect")) aria-label="Effect" placeholder="Effect";
             input name="release" value=(query.get("release")) aria-label="Release" placeholder="Release";
             input type="hidden" name="incident" value=(query.get("incident"));
-            (state_filter(query.get("state"), &RUN_STATES))
+            (state_filter(query.get("state"), &RUN_STATES.map(RunState::as_str)))
             button { "Filter" }
             @if visit.access.write && replayable { a.button href=(visit.filters_on("/replays/new")) { "Replay…" } }
         }
@@ -50,7 +50,7 @@ pub(super) async fn runs(visit: Visit) -> Rendered {
     Ok(visit.page("Runs", content))
 }
 
-/// Counts first.
+/// Shows how many runs a replay would take, and asks before starting it.
 pub(super) async fn confirm_replay(visit: Visit) -> Rendered {
     let request = ReplayRequest {
         filter: visit.query.listing()?.filter,
@@ -94,7 +94,7 @@ pub(super) async fn replays(visit: Visit) -> Rendered {
     let row = |replay: &ReplayView| {
         [
             html! { (replay.filter) (aside(Some(replay.id.to_string()))) },
-            badge(&replay.state),
+            badge(replay.state),
             html! { progress value=(replay.tried) max=(replay.matched.max(1)) {} " " (number(replay.tried)) " of " (number(replay.matched)) },
             html! { (number(replay.succeeded)) },
             ago(replay.created_at),

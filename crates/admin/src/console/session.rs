@@ -6,6 +6,8 @@ use actix_web::http::{Method, StatusCode, header};
 use actix_web::middleware::Next;
 use actix_web::web::{Data, Form, Query};
 use actix_web::{HttpMessage, HttpRequest, HttpResponse};
+use cookie::time::Duration;
+use cookie::{Cookie, SameSite};
 use hookwell_ledger::Ledger;
 use maud::html;
 use serde::Deserialize;
@@ -29,7 +31,7 @@ pub(super) struct Ticket {
     ticket: String,
 }
 
-/// Also shows an error as a page.
+/// Shows the sign-in form to anyone who is not signed in. Also turns a handler's error into a page.
 pub(super) async fn require_session(
     tokens: Data<Tokens>,
     ledger: Data<Ledger>,
@@ -116,18 +118,17 @@ pub(super) async fn sign_out(
     Ok(with_cookie(&request, "/", "", 0))
 }
 
-/// `Lax`, so that a link in an alert arrives signed in. Forms carry their own proof.
+/// Redirects to `next`, and sets the session's cookie. It is `SameSite=Lax`, so that a link in an alert opens signed in.
+/// Forms are protected by their CSRF token.
 fn with_cookie(request: &HttpRequest, next: &str, session: &str, seconds: i64) -> HttpResponse {
-    let secure = if request.connection_info().scheme() == "https" {
-        "; Secure"
-    } else {
-        ""
-    };
+    let cookie = Cookie::build((COOKIE, session))
+        .path("/")
+        .max_age(Duration::seconds(seconds))
+        .http_only(true)
+        .same_site(SameSite::Lax)
+        .secure(request.connection_info().scheme() == "https");
     let mut response = redirect(next);
-    if let Ok(cookie) =
-        format!("{COOKIE}={session}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
-            .try_into()
-    {
+    if let Ok(cookie) = cookie.to_string().try_into() {
         response.headers_mut().insert(header::SET_COOKIE, cookie);
     }
     response

@@ -1,4 +1,4 @@
-//! What a page knows of its request, and a form that is known to come from the console.
+//! What the console's handlers extract from a request.
 
 use std::future::{Ready, ready};
 
@@ -20,6 +20,7 @@ const PAGE_SIZE: u16 = 50;
 /// The fields of a query or a form. A blank one counts as left out.
 pub(super) struct Fields(Vec<(String, String)>);
 
+/// A signed-in request for a page.
 pub(super) struct Visit {
     pub ledger: Ledger,
     pub access: Access,
@@ -27,6 +28,7 @@ pub(super) struct Visit {
     pub query: Fields,
 }
 
+/// A posted form whose CSRF token has been checked.
 pub(super) struct Submitted(pub Fields);
 
 impl Fields {
@@ -42,7 +44,7 @@ impl Fields {
             .map_or("", |(_, value)| value)
     }
 
-    /// All but those that only steer the console.
+    /// Lists the fields, without `csrf`, `back` and `live`, which are the console's own.
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
         let pairs = self
             .0
@@ -71,12 +73,12 @@ impl Visit {
         })
     }
 
-    /// A form that changes something, and then comes back to this page. The read token sees none.
+    /// Renders a form that changes something and then returns to this page. A read-only session gets no form.
     pub fn form(&self, action: &str, fields: Markup) -> Markup {
         html! {
             @if self.access.write {
                 form method="post" action=(action) {
-                    (self.proof())
+                    (self.csrf_input())
                     input type="hidden" name="back" value=(self.path);
                     (fields)
                 }
@@ -84,11 +86,11 @@ impl Visit {
         }
     }
 
-    pub fn proof(&self) -> Markup {
+    pub fn csrf_input(&self) -> Markup {
         html! { input type="hidden" name="csrf" value=[&self.access.csrf]; }
     }
 
-    /// This page's filters, on another path.
+    /// Makes a link to `path` that keeps this page's filters.
     pub fn filters_on(&self, path: &str) -> String {
         link(
             path,

@@ -1,10 +1,11 @@
 //! `hookwell backfill`: create the runs that stored events lack.
 
+use hookwell_admin::{Backfill, Matched};
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::admin::Admin;
-use crate::change::{self, Change, runs};
+use crate::admin::{self, Admin};
+use crate::change::{Change, runs};
 use crate::error::Error;
 use crate::project::Project;
 use crate::{filters, output};
@@ -24,10 +25,16 @@ pub struct Args {
 pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     let (api, effect) = (Admin::find(project)?, &args.effect);
     let backfill = async |dry_run| {
-        let body = json!({ "effect": effect, "since": args.since, "dry_run": dry_run });
-        change::matched(api.post("backfills").json(&body)).await
+        let body = Backfill {
+            effect: effect.clone(),
+            since: args.since,
+            dry_run,
+        };
+        let answer: Matched = admin::read(api.post("backfills").json(&body)).await?;
+        Ok(answer.matched)
     };
-    let question = |n| format!("Create and perform {} of {effect}?", runs(n));
+    let question =
+        |&n: &u64| (n > 0).then(|| format!("Create and perform {} of {effect}?", runs(n)));
     let matched = args.change.make(backfill, question).await?;
     let sentence = match matched {
         0 => format!(
@@ -37,5 +44,6 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         _ if args.change.dry_run => format!("Would create {}.", runs(matched)),
         _ => format!("Created {}.", runs(matched)),
     };
-    args.change.report(&json!({ "matched": matched }), sentence)
+    args.change
+        .report(&json!(Matched::count(matched)), sentence)
 }

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
-use serde_json::json;
+use hookwell_admin::Erasure;
+use hookwell_ledger::Erased;
 
-use crate::admin::{self, Admin};
-use crate::change::{Change, confirm, runs};
+use crate::admin::{self, Admin, Decoded};
+use crate::change::{Change, runs};
 use crate::error::Error;
 use crate::output::{self, count};
 use crate::project::Project;
 
-/// Searching reads every body of the source.
+/// An erasure may have to read every body of the source, which can take hours.
 const TIMEOUT: Duration = Duration::from_secs(6 * 3600);
 
 #[derive(clap::Args)]
@@ -39,50 +39,40 @@ pub struct Args {
     change: Change,
 }
 
-#[derive(Deserialize)]
-struct Erased {
-    matched: u64,
-    waiting: u64,
-    discarded: u64,
-    quarantined: u64,
-}
-
-impl Erased {
-    fn what(&self) -> String {
-        match (count(self.matched, "event", "events"), self.discarded) {
-            (events, 0) if self.waiting == 0 => events,
-            (events, 0) => format!(
-                "{events} ({} of them only once their runs have ended; --discard does not wait)",
-                self.waiting
-            ),
-            (events, unperformed) => format!(
-                "{events}, discarding {} not yet performed",
-                runs(unperformed)
-            ),
-        }
+fn summary(erased: &Erased) -> String {
+    let events = count(erased.matched, "event", "events");
+    match (erased.waiting, erased.discarded) {
+        (0, 0) => events,
+        (waiting, 0) => format!(
+            "{events} ({waiting} of them only once their runs have ended; --discard does not wait)"
+        ),
+        (_, discarded) => format!("{events}, discarding {} not yet performed", runs(discarded)),
     }
 }
 
 pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     let (api, change) = (Admin::find(project)?, &args.change);
+    let source = args.name.or(args.source).unwrap_or_default();
     let erase = async |dry_run| {
-        let body = json!({
-            "source": args.name.as_ref().or(args.source.as_ref()),
-            "object_id": args.object_id, "event_id": args.event_id, "contains": args.contains,
-            "discard": args.discard, "dry_run": dry_run,
-        });
-        admin::call(api.post("erasures").timeout(TIMEOUT).json(&body)).await
+        let body = Erasure {
+            source: source.clone(),
+            object_id: args.object_id.clone(),
+            event_id: args.event_id.clone(),
+            contains: args.contains.clone(),
+            discard: args.discard,
+            dry_run,
+        };
+        admin::read_both(api.post("erasures").timeout(TIMEOUT).json(&body)).await
     };
-    // Even with no event to erase, findings, notes and imported keys may hold the text.
-    if !change.dry_run && !change.yes {
-        let counted: Erased = admin::decode(&erase(true).await?)?;
-        confirm(&format!(
-            "Erase {}, and any mention elsewhere, for good?",
-            counted.what()
-        ))?;
-    }
-    let answer = erase(change.dry_run).await?;
-    let erased: Erased = admin::decode(&answer)?;
+    // Ask even if no event matches, because findings, notes and imported keys may hold the text.
+    let question = |counted: &Decoded<Erased>| {
+        let what = summary(&counted.value);
+        Some(format!(
+            "Erase {what}, and any mention elsewhere, for good?"
+        ))
+    };
+    let answer = change.make(erase, question).await?;
+    let erased = &answer.value;
     if erased.quarantined > 0 {
         output::note(format!(
             "The text is also in {}: replay or discard from its incident, and erase again.",
@@ -98,5 +88,5 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     } else {
         "Erased"
     };
-    change.report(&answer, format!("{verb} {}.", erased.what()))
+    change.report(&answer.json, format!("{verb} {}.", summary(erased)))
 }

@@ -1,5 +1,6 @@
 //! `hookwell events`: list events.
 
+use hookwell_ledger::browse::EventView;
 use serde::Serialize;
 
 use crate::admin::{self, Admin};
@@ -7,12 +8,11 @@ use crate::error::Error;
 use crate::filters::{Paging, Period};
 use crate::output::{self, cell, shorten};
 use crate::project::Project;
-use crate::records::Event;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    filter: EventFilter,
+    filter: EventFlags,
     #[command(flatten)]
     paging: Paging,
     /// Print JSON
@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args, Serialize)]
-pub struct EventFilter {
+pub struct EventFlags {
     /// Only events with this event id, object id or business key
     #[arg(value_name = "ID_OR_KEY")]
     q: Option<String>,
@@ -47,10 +47,7 @@ pub struct EventFilter {
 
 pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     let request = Admin::find(project)?.get("events");
-    let page = admin::call(request.query(&args.filter).query(&args.paging)).await?;
-    if args.json {
-        return output::json(&page);
-    }
+    let request = request.query(&args.filter).query(&args.paging);
     let header = [
         "ID",
         "RECEIVED",
@@ -61,16 +58,17 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         "DELIVERIES",
         "STATE",
     ];
-    admin::print_page(admin::decode(&page)?, "events", &header, |event: Event| {
+    let row = |event: EventView| {
         vec![
-            event.id,
+            event.id.to_string(),
             output::time(event.received_at),
             event.source,
-            shorten(&cell(event.r#type)),
+            shorten(&event.kind),
             shorten(&cell(event.object_id)),
             shorten(&cell(event.event_id)),
             event.deliveries.to_string(),
-            event.state,
+            event.state.to_string(),
         ]
-    })
+    };
+    admin::print_page(request, args.json, "events", &header, row).await
 }

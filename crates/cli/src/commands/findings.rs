@@ -1,8 +1,7 @@
 //! `hookwell findings`: list what state checks found.
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use hookwell_ledger::browse::FindingView;
+use serde::Serialize;
 
 use crate::admin::{self, Admin};
 use crate::error::Error;
@@ -28,22 +27,8 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(Deserialize)]
-struct Finding {
-    check: String,
-    object_id: String,
-    kind: String,
-    differences: Map<String, Value>,
-    repairs: u32,
-    opened_at: Timestamp,
-    closed_at: Option<Timestamp>,
-}
-
 pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
-    let page = admin::call(Admin::find(project)?.get("findings").query(&args)).await?;
-    if args.json {
-        return output::json(&page);
-    }
+    let request = Admin::find(project)?.get("findings").query(&args);
     let header = [
         "CHECK",
         "OBJECT",
@@ -53,24 +38,20 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         "REPAIRS",
         "HERE -> PROVIDER",
     ];
-    admin::print_page(
-        admin::decode(&page)?,
-        "findings",
-        &header,
-        |finding: Finding| {
-            let difference = |(column, sides): (&String, &Value)| {
-                format!("{column}: {} -> {}", sides["here"], sides["provider"])
-            };
-            let differences: Vec<_> = finding.differences.iter().map(difference).collect();
-            vec![
-                finding.check,
-                finding.object_id,
-                finding.kind,
-                output::time(finding.opened_at),
-                cell(finding.closed_at.map(output::time)),
-                finding.repairs.to_string(),
-                shorten(&differences.join(", ")),
-            ]
-        },
-    )
+    let row = |finding: FindingView| {
+        let columns = finding.differences.as_object().into_iter().flatten();
+        let differences: Vec<_> = columns
+            .map(|(column, sides)| format!("{column}: {} -> {}", sides["here"], sides["provider"]))
+            .collect();
+        vec![
+            finding.check,
+            finding.object_id,
+            finding.kind.as_str().to_owned(),
+            output::time(finding.opened_at),
+            cell(finding.closed_at.map(output::time)),
+            finding.repairs.to_string(),
+            shorten(&differences.join(", ")),
+        ]
+    };
+    admin::print_page(request, args.json, "findings", &header, row).await
 }

@@ -1,9 +1,8 @@
 //! `hookwell incidents` and `hookwell resolve`.
 
-use hookwell_ledger::browse::COUNT_LIMIT;
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use hookwell_ledger::Resolution;
+use hookwell_ledger::browse::{COUNT_LIMIT, IncidentView};
+use serde::Serialize;
 
 use crate::admin::{self, Admin};
 use crate::change;
@@ -50,22 +49,8 @@ pub struct ResolveArgs {
     json: bool,
 }
 
-#[derive(Deserialize)]
-struct Incident {
-    id: String,
-    state: String,
-    impact: String,
-    subject: String,
-    cause: String,
-    unperformed: u64,
-    opened_at: Timestamp,
-}
-
 pub async fn list(project: &Project, args: Args) -> Result<(), Error> {
-    let page = admin::call(Admin::find(project)?.get("incidents").query(&args)).await?;
-    if args.json {
-        return output::json(&page);
-    }
+    let request = Admin::find(project)?.get("incidents").query(&args);
     let header = [
         "ID",
         "OPENED",
@@ -75,41 +60,27 @@ pub async fn list(project: &Project, args: Args) -> Result<(), Error> {
         "UNPERFORMED",
         "CAUSE",
     ];
-    admin::print_page(
-        admin::decode(&page)?,
-        "incidents",
-        &header,
-        |incident: Incident| {
-            let Incident {
-                id,
-                state,
-                impact,
-                subject,
-                cause,
-                unperformed,
-                opened_at,
-            } = incident;
-            vec![
-                id,
-                output::time(opened_at),
-                state,
-                impact,
-                subject,
-                unperformed.to_string(),
-                shorten(&cause),
-            ]
-        },
-    )
+    let row = |incident: IncidentView| {
+        vec![
+            incident.id.to_string(),
+            output::time(incident.opened_at),
+            incident.state.to_string(),
+            incident.impact,
+            incident.subject,
+            incident.unperformed.to_string(),
+            shorten(&incident.cause),
+        ]
+    };
+    admin::print_page(request, args.json, "incidents", &header, row).await
 }
 
 pub async fn resolve(project: &Project, args: ResolveArgs) -> Result<(), Error> {
     let (api, id) = (Admin::find(project)?, &args.incident);
     if args.discard && !args.yes {
-        let incident: Incident =
-            admin::decode(&admin::call(api.get(&format!("incidents/{id}"))).await?)?;
+        let incident: IncidentView = admin::read(api.get(&format!("incidents/{id}"))).await?;
         let what = match incident.unperformed {
             0 => "whatever is unperformed".to_owned(),
-            runs if runs == COUNT_LIMIT as u64 => format!("{runs} runs or more"),
+            COUNT_LIMIT => format!("{COUNT_LIMIT} runs or more"),
             runs => change::runs(runs),
         };
         change::confirm(&format!(
@@ -117,7 +88,11 @@ pub async fn resolve(project: &Project, args: ResolveArgs) -> Result<(), Error> 
             incident.subject
         ))?;
     }
-    let notes = json!({ "root_cause": args.root_cause, "resolution": args.resolution, "discard": args.discard });
+    let notes = Resolution {
+        root_cause: args.root_cause,
+        resolution: args.resolution,
+        discard: args.discard,
+    };
     let resolved = admin::call(api.post(&format!("incidents/{id}/resolve")).json(&notes)).await?;
     if args.json {
         output::json(&resolved)

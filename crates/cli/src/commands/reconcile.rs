@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use hookwell_admin::PassRequest;
+use hookwell_ledger::browse::{PassState, PassView};
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::{Value, json};
 
-use crate::admin::{self, Admin};
+use crate::admin::{self, Admin, Decoded};
 use crate::change::{self, Change};
 use crate::error::Error;
 use crate::filters::{self, Paging};
@@ -36,46 +36,16 @@ pub struct Args {
     paging: Paging,
 }
 
-#[derive(Deserialize)]
-struct Pass {
-    id: String,
-    source: Option<String>,
-    check: Option<String>,
-    state: String,
-    dry_run: bool,
-    read: u64,
-    recovered: u64,
-    found: u64,
-    repaired: u64,
-    progress: f64,
-    error: Option<String>,
-    started_at: Option<Timestamp>,
-    finished_at: Option<Timestamp>,
-}
-
-impl Pass {
-    fn summary(&self) -> String {
-        let Self {
-            read,
-            recovered,
-            found,
-            repaired,
-            ..
-        } = self;
-        match (&self.check, self.dry_run) {
-            (None, true) => format!(
-                "read {}, would recover {recovered}",
-                count(*read, "event", "events")
-            ),
-            (None, false) => format!(
-                "read {}, recovered {recovered}",
-                count(*read, "event", "events")
-            ),
-            (Some(_), _) => format!(
-                "read {}, found {found}, repaired {repaired}",
-                count(*read, "object", "objects")
-            ),
-        }
+fn summary(pass: &PassView) -> String {
+    let events = count(pass.read, "event", "events");
+    let objects = count(pass.read, "object", "objects");
+    match (&pass.check, pass.dry_run) {
+        (None, true) => format!("read {events}, would recover {}", pass.recovered),
+        (None, false) => format!("read {events}, recovered {}", pass.recovered),
+        (Some(_), _) => format!(
+            "read {objects}, found {}, repaired {}",
+            pass.found, pass.repaired
+        ),
     }
 }
 
@@ -85,10 +55,15 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         return list(&api, &args).await;
     }
     let source = args.name.as_ref().or(args.source.as_ref());
-    let request = |dry_run| json!({ "source": source, "check": args.check, "since": args.since, "dry_run": dry_run });
-    // Reaching back may repeat what a previous handler did.
+    let request = |dry_run| PassRequest {
+        source: source.cloned(),
+        check: args.check.clone(),
+        since: args.since,
+        dry_run,
+    };
+    // With `--since`, the pass may recover events that a previous handler already processed, so ask first.
     if args.since.is_some() && !args.change.yes && !args.change.dry_run {
-        let counted = completed(&follow(&api, &request(true)).await?)?.recovered;
+        let counted = unless_failed(follow(&api, &request(true)).await?.value)?.recovered;
         if counted > 0 {
             change::confirm(&format!(
                 "Recover and perform {}?",
@@ -98,20 +73,21 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     }
     let ended = follow(&api, &request(args.change.dry_run)).await?;
     if args.change.json {
-        output::json(&ended)?;
-        return completed(&ended).map(drop);
+        output::json(&ended.json)?;
+        return unless_failed(ended.value).map(drop);
     }
-    let pass = completed(&ended)?;
+    let pass = unless_failed(ended.value)?;
     if let Some(error) = &pass.error {
         output::note(format!("warning: it had to try again: {error}"));
     }
-    output::line(format!("{}: {}.", pass.id, pass.summary()))
+    output::line(format!("{}: {}.", pass.id, summary(&pass)))
 }
 
-async fn follow(api: &Admin, request: &Value) -> Result<Value, Error> {
-    let mut answer = admin::call(api.post("reconciliations").json(request)).await?;
+/// Queues a pass, and shows its progress until it ends.
+async fn follow(api: &Admin, request: &PassRequest) -> Result<Decoded<PassView>, Error> {
+    let mut answer = admin::read_both(api.post("reconciliations").json(request)).await?;
     loop {
-        let pass: Pass = admin::decode(&answer)?;
+        let pass: &PassView = &answer.value;
         if pass.finished_at.is_some() {
             output::progress("");
             return Ok(answer);
@@ -120,35 +96,32 @@ async fn follow(api: &Admin, request: &Value) -> Result<Value, Error> {
             "{} {}: {}",
             output::bar(pass.progress),
             pass.state,
-            pass.summary()
+            summary(pass)
         ));
         tokio::time::sleep(Duration::from_millis(200)).await;
-        answer = admin::call(api.get(&format!("reconciliations/{}", pass.id))).await?;
+        answer = admin::read_both(api.get(&format!("reconciliations/{}", pass.id))).await?;
     }
 }
 
-fn completed(answer: &Value) -> Result<Pass, Error> {
-    match admin::decode::<Pass>(answer)? {
-        pass if pass.state == "failed" => Err(Error::Pass(cell(pass.error))),
-        pass => Ok(pass),
+fn unless_failed(pass: PassView) -> Result<PassView, Error> {
+    match pass.state {
+        PassState::Failed => Err(Error::Pass(cell(pass.error))),
+        _ => Ok(pass),
     }
 }
 
 async fn list(api: &Admin, args: &Args) -> Result<(), Error> {
-    let page = admin::call(api.get("reconciliations").query(&args.paging)).await?;
-    if args.change.json {
-        return output::json(&page);
-    }
+    let request = api.get("reconciliations").query(&args.paging);
     let header = ["ID", "OF", "STARTED", "STATE", "OUTCOME", "ERROR"];
-    admin::print_page(admin::decode(&page)?, "passes", &header, |pass: Pass| {
-        let summary = pass.summary();
+    let row = |pass: PassView| {
         vec![
-            pass.id,
-            cell(pass.source.or(pass.check)),
+            pass.id.to_string(),
+            cell(pass.source.as_ref().or(pass.check.as_ref())),
             cell(pass.started_at.map(output::time)),
-            pass.state,
-            summary,
+            pass.state.to_string(),
+            summary(&pass),
             shorten(&cell(pass.error)),
         ]
-    })
+    };
+    admin::print_page(request, args.change.json, "passes", &header, row).await
 }

@@ -1,7 +1,7 @@
 //! `hookwell rejections`: list requests that ingest refused, with their causes.
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use hookwell_ledger::browse::RejectionView;
+use serde::Serialize;
 
 use crate::admin::{self, Admin};
 use crate::error::Error;
@@ -23,33 +23,17 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(Deserialize)]
-struct Rejection {
-    at: Timestamp,
-    source: Option<String>,
-    status: u16,
-    count: u64,
-    cause: String,
-}
-
 pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
-    let page = admin::call(Admin::find(project)?.get("rejections").query(&args)).await?;
-    if args.json {
-        return output::json(&page);
-    }
+    let request = Admin::find(project)?.get("rejections").query(&args);
     let header = ["AT", "SOURCE", "STATUS", "REQUESTS", "CAUSE"];
-    admin::print_page(
-        admin::decode(&page)?,
-        "rejected requests",
-        &header,
-        |row: Rejection| {
-            vec![
-                output::time(row.at),
-                cell(row.source),
-                row.status.to_string(),
-                row.count.to_string(),
-                row.cause,
-            ]
-        },
-    )
+    let row = |rejection: RejectionView| {
+        vec![
+            output::time(rejection.at),
+            cell(rejection.source),
+            rejection.status.to_string(),
+            rejection.count.to_string(),
+            rejection.cause,
+        ]
+    };
+    admin::print_page(request, args.json, "rejected requests", &header, row).await
 }

@@ -1,15 +1,15 @@
 //! `hookwell replay`: count the matching runs, ask, then run them again.
 
-use std::cell::Cell;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use hookwell_admin::{Matched, ReplayRequest};
+use hookwell_ledger::browse::{ReplayState, ReplayView};
+use hookwell_ledger::{ReplayId, RunState};
 
-use crate::admin::{self, Admin};
+use crate::admin::{self, Admin, Decoded};
 use crate::change::{Change, runs};
 use crate::error::Error;
-use crate::filters::RunFilter;
+use crate::filters::RunFlags;
 use crate::output;
 use crate::project::Project;
 
@@ -19,87 +19,53 @@ const REPEAT_WARNING: &str = "warning: these runs have already succeeded. A repl
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    filter: RunFilter,
+    filter: RunFlags,
     #[command(flatten)]
     change: Change,
     /// Show progress until every run has been tried, and exit with 1 unless all succeeded
     #[arg(long)]
     wait: bool,
     /// Cancel this replay instead, such as rep_4
-    #[arg(long, value_name = "ID", value_parser = crate::filters::id, conflicts_with_all = ["RunFilter", "wait", "dry_run"])]
+    #[arg(long, value_name = "ID", value_parser = crate::filters::id, conflicts_with_all = ["RunFlags", "wait", "dry_run"])]
     cancel: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Progress {
-    id: String,
-    state: String,
-    matched: u64,
-    tried: u64,
-    succeeded: u64,
+fn summary(replay: &ReplayView) -> String {
+    format!(
+        "{} {}: tried {} of {}, {} succeeded",
+        replay.id, replay.state, replay.tried, replay.matched, replay.succeeded
+    )
 }
 
-impl Progress {
-    fn summary(&self) -> String {
-        format!(
-            "{} {}: tried {} of {}, {} succeeded",
-            self.id, self.state, self.tried, self.matched, self.succeeded
-        )
+pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
+    let (api, filter, change) = (Admin::find(project)?, &args.filter, &args.change);
+    if let Some(id) = args.cancel {
+        let answer = admin::read_both(api.post(&format!("replays/{id}/cancel"))).await?;
+        return change.report(&answer.json, summary(&answer.value));
     }
-}
-
-#[derive(Serialize)]
-struct Replay<'a> {
-    #[serde(flatten)]
-    filter: &'a RunFilter,
-    dry_run: bool,
-}
-
-pub async fn run(
-    project: &Project,
-    Args {
-        filter,
-        change,
-        wait,
-        cancel,
-    }: Args,
-) -> Result<(), Error> {
-    let (api, filter) = (Admin::find(project)?, &filter);
-    if let Some(id) = cancel {
-        let answer = admin::call(api.post(&format!("replays/{id}/cancel"))).await?;
-        let progress: Progress = admin::decode(&answer)?;
-        return if change.json {
-            output::json(&answer)
-        } else {
-            output::line(progress.summary())
-        };
-    }
-    let last = Cell::new(Value::Null);
     let replay = async |dry_run| {
-        let answer = admin::call(api.post("replays").json(&Replay { filter, dry_run })).await?;
-        let matched = admin::decode(&answer["matched"]);
-        last.set(answer);
-        matched
+        admin::read_both(api.post("replays").json(&ReplayRequest { filter, dry_run })).await
     };
-    let repeats = filter.state.as_deref() == Some("processed");
+    let repeats = filter.state.as_deref() == Some(RunState::Processed.as_str());
     if repeats {
         output::note(REPEAT_WARNING);
     }
-    let question = |n| match repeats {
-        true => format!("Perform {} again?", runs(n)),
-        false => format!("Replay {}?", runs(n)),
+    let question = |counted: &Decoded<Matched>| match counted.value.matched {
+        0 => None,
+        n if repeats => Some(format!("Perform {} again?", runs(n))),
+        n => Some(format!("Replay {}?", runs(n))),
     };
-    let matched = change.make(replay, question).await?;
+    let answer = change.make(replay, question).await?;
+    let Matched { matched, id } = answer.value;
     let sentence = match matched {
         0 if filter.state.is_none() => "No failed or dead_letter runs match.".into(),
         0 => "No runs match.".into(),
         _ if change.dry_run => format!("Would replay {}.", runs(matched)),
         _ => format!("Replayed {}.", runs(matched)),
     };
-    let answer = last.take();
-    change.report(&answer, sentence)?;
-    match answer["id"].as_str().filter(|_| matched > 0) {
-        Some(id) if wait => follow(&api, id).await?,
+    change.report(&answer.json, sentence)?;
+    match id.filter(|_| matched > 0) {
+        Some(id) if args.wait => follow(&api, id).await?,
         Some(id) => output::note(format!(
             "`hookwell replay --cancel {id}` takes back what has not been tried yet."
         )),
@@ -108,22 +74,21 @@ pub async fn run(
     Ok(())
 }
 
-async fn follow(api: &Admin, id: &str) -> Result<(), Error> {
+async fn follow(api: &Admin, id: ReplayId) -> Result<(), Error> {
     loop {
-        let progress: Progress =
-            admin::decode(&admin::call(api.get(&format!("replays/{id}"))).await?)?;
-        if progress.state != "running" {
+        let progress: ReplayView = admin::read(api.get(&format!("replays/{id}"))).await?;
+        if progress.state != ReplayState::Running {
             output::progress("");
             if progress.succeeded < progress.matched {
-                return Err(Error::Replay(progress.summary()));
+                return Err(Error::Replay(summary(&progress)));
             }
-            output::note(progress.summary());
+            output::note(summary(&progress));
             return Ok(());
         }
         output::progress(&format!(
             "{} {}",
             output::bar(progress.tried as f64 / progress.matched as f64),
-            progress.summary()
+            summary(&progress)
         ));
         tokio::time::sleep(Duration::from_millis(250)).await;
     }

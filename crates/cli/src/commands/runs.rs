@@ -1,16 +1,17 @@
 //! `hookwell runs`: list runs.
 
+use hookwell_ledger::browse::RunView;
+
 use crate::admin::{self, Admin};
 use crate::error::Error;
-use crate::filters::{Paging, RunFilter};
+use crate::filters::{Paging, RunFlags};
 use crate::output::{self, cell, shorten};
 use crate::project::Project;
-use crate::records::Run;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    filter: RunFilter,
+    filter: RunFlags,
     #[command(flatten)]
     paging: Paging,
     /// Print JSON
@@ -20,10 +21,7 @@ pub struct Args {
 
 pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     let request = Admin::find(project)?.get("runs");
-    let page = admin::call(request.query(&args.filter).query(&args.paging)).await?;
-    if args.json {
-        return output::json(&page);
-    }
+    let request = request.query(&args.filter).query(&args.paging);
     let header = [
         "ID",
         "EFFECT",
@@ -33,15 +31,16 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         "NEXT ATTEMPT",
         "LAST ERROR",
     ];
-    admin::print_page(admin::decode(&page)?, "runs", &header, |run: Run| {
+    let row = |run: RunView| {
         vec![
-            run.id,
+            run.id.to_string(),
             run.effect,
             shorten(&cell(run.key)),
-            run.state,
+            run.state.to_string(),
             run.attempt_count.to_string(),
             cell(run.next_attempt_at.map(output::time)),
             shorten(&cell(run.last_error)),
         ]
-    })
+    };
+    admin::print_page(request, args.json, "runs", &header, row).await
 }

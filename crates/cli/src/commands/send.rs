@@ -87,7 +87,7 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         status = Some(answer.status);
     }
 
-    let times = output::count(args.times.into(), "time", "times");
+    let times = output::count(args.times, "time", "times");
     let sent = |what: &str| output::line(format!("Sent {what} {times}: {}", output::cell(status)));
     match source.identify(&Request {
         query: url.query().unwrap_or_default(),

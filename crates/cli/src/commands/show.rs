@@ -1,14 +1,17 @@
 //! `hookwell show`: one event's timeline.
 
+use std::fmt::Display;
+
+use hookwell_ledger::EventId;
+use hookwell_ledger::browse::{AttemptView, EventDetail, EventView, Page, RunView};
 use jiff::Timestamp;
 use reqwest::StatusCode;
 use serde_json::Value;
 
 use crate::admin::{self, Admin};
 use crate::error::Error;
-use crate::output::{self, cell, count};
+use crate::output::{self, count};
 use crate::project::Project;
-use crate::records::{Attempt, Event, Page, Run};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,11 +33,11 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     match find(&Admin::find(project)?, &args.id).await? {
         Found::Event(record) | Found::Run(record) if args.json => output::json(&record),
         Found::Event(event) => print_event(&admin::decode(&event)?),
-        Found::Run(run) => print_run(&admin::decode(&run)?, None),
+        Found::Run(run) => print_run(&admin::decode(&run)?, &[], None),
     }
 }
 
-/// A provider's id may look like one of Hookwell's, so it is tried whenever that reading finds nothing.
+/// Tries `id` as one of Hookwell's ids first. A provider's id may look the same, so that is tried if nothing is found.
 async fn find(api: &Admin, id: &str) -> Result<Found, Error> {
     let numbered = |prefix| {
         id.strip_prefix(prefix)
@@ -55,20 +58,18 @@ async fn find(api: &Admin, id: &str) -> Result<Found, Error> {
         }
     }
     if numbered("run_") {
-        let mut runs: Page<Value> =
-            admin::decode(&admin::call(api.get("runs").query(&[("run", id)])).await?)?;
+        let mut runs: Page<Value> = admin::read(api.get("runs").query(&[("run", id)])).await?;
         if let Some(run) = runs.data.pop() {
-            return match admin::decode::<Run>(&run)?.event {
-                Some(id) => event(&id).await,
+            return match admin::decode::<RunView>(&run)?.event {
+                Some(id) => event(&id.to_string()).await,
                 None => Ok(Found::Run(run)),
             };
         }
     }
-    let events: Page<Event> =
-        admin::decode(&admin::call(api.get("events").query(&[("event_id", id)])).await?)?;
+    let events: Page<EventView> = admin::read(api.get("events").query(&[("event_id", id)])).await?;
     match events.data.as_slice() {
         [] => Err(Error::NotFound(id.into())),
-        [only] => event(&only.id).await,
+        [only] => event(&only.id.to_string()).await,
         several => Err(Error::Ambiguous(
             several
                 .iter()
@@ -78,13 +79,10 @@ async fn find(api: &Admin, id: &str) -> Result<Found, Error> {
     }
 }
 
-fn print_event(event: &Event) -> Result<(), Error> {
+fn print_event(EventDetail { event, runs, .. }: &EventDetail) -> Result<(), Error> {
     output::line(format!(
         "{}  {}  {}  {}",
-        event.id,
-        event.source,
-        cell(event.r#type.as_ref()),
-        event.state
+        event.id, event.source, event.kind, event.state
     ))?;
     field("event id", event.event_id.as_deref())?;
     field("object", event.object_id.as_deref())?;
@@ -97,40 +95,42 @@ fn print_event(event: &Event) -> Result<(), Error> {
         event.received_at,
         &format!("received by {}, {deliveries} so far", event.origin),
     )?;
-    event.runs.iter().try_for_each(|run| {
+    runs.iter().try_for_each(|detail| {
         output::line("")?;
-        print_run(run, Some(&event.id))
+        print_run(&detail.run, &detail.attempts, Some(event.id))
     })
 }
 
-fn print_run(run: &Run, under_event: Option<&str>) -> Result<(), Error> {
+fn print_run(
+    run: &RunView,
+    attempts: &[AttemptView],
+    under_event: Option<EventId>,
+) -> Result<(), Error> {
     output::line(format!("{}  {}  {}", run.id, run.effect, run.state))?;
     field("key", run.key.as_deref())?;
     field(
         "created by",
-        run.event.as_deref().filter(|id| Some(*id) != under_event),
+        run.event.filter(|id| Some(*id) != under_event),
     )?;
-    field("incident", run.incident.as_deref())?;
-    field("superseded by", run.superseded_by.as_deref())?;
+    field("incident", run.incident)?;
+    field("superseded by", run.superseded_by)?;
     field(
         "error",
-        run.last_error
-            .as_deref()
-            .filter(|_| run.attempts.is_empty()),
+        run.last_error.as_deref().filter(|_| attempts.is_empty()),
     )?;
     step(run.created_at, "created")?;
-    run.attempts.iter().try_for_each(print_attempt)?;
+    attempts.iter().try_for_each(print_attempt)?;
     match (run.completed_at, run.next_attempt_at) {
-        (Some(at), _) => step(at, &run.state),
+        (Some(at), _) => step(at, run.state.as_str()),
         (None, Some(at)) => step(at, "next attempt due"),
         (None, None) => Ok(()),
     }
 }
 
-fn print_attempt(attempt: &Attempt) -> Result<(), Error> {
+fn print_attempt(attempt: &AttemptView) -> Result<(), Error> {
     let took = attempt.finished_at.duration_since(attempt.started_at);
     let facts = [
-        Some(attempt.outcome.clone()),
+        Some(attempt.outcome.to_string()),
         attempt.status.map(|status| format!("HTTP {status}")),
         attempt.rows.map(|rows| count(rows, "row", "rows")),
         Some(format!("{} ms", took.as_millis())),
@@ -146,21 +146,15 @@ fn print_attempt(attempt: &Attempt) -> Result<(), Error> {
         &format!("attempt {}: {}", attempt.number, facts.join(", ")),
     )?;
     field("", attempt.error.as_deref())?;
-    field(
-        "",
-        attempt
-            .response
-            .as_ref()
-            .map(|body| format!("response: {body}"))
-            .as_deref(),
-    )
+    let response = attempt.response.as_ref();
+    field("", response.map(|body| format!("response: {body}")))
 }
 
 fn step(at: Timestamp, what: &str) -> Result<(), Error> {
     field(&output::time(at), Some(what))
 }
 
-fn field(name: &str, value: Option<&str>) -> Result<(), Error> {
+fn field(name: &str, value: Option<impl Display>) -> Result<(), Error> {
     value.map_or(Ok(()), |value| {
         output::line(format!("  {name:<20}  {value}"))
     })

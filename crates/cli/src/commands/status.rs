@@ -1,8 +1,7 @@
 //! `hookwell status`: backlogs, breakers and incidents at a glance.
 
-use hookwell_ledger::browse::COUNT_LIMIT;
+use hookwell_ledger::browse::{COUNT_LIMIT, EffectView, Reconciled, Status};
 use jiff::SignedDuration;
-use serde::Deserialize;
 
 use crate::admin::{self, Admin};
 use crate::error::Error;
@@ -14,31 +13,6 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-}
-
-#[derive(Deserialize)]
-struct Status {
-    open_incidents: u64,
-    effects: Vec<Effect>,
-    reconciliation: Vec<Reconciled>,
-}
-
-#[derive(Deserialize)]
-struct Effect {
-    name: String,
-    configured: bool,
-    paused: bool,
-    breaker_open: bool,
-    unfinished: u64,
-    failed: u64,
-    backlog_age: f64,
-}
-
-#[derive(Deserialize)]
-struct Reconciled {
-    name: String,
-    clean_age: f64,
-    open_findings: u64,
 }
 
 pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
@@ -72,21 +46,11 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     }
 }
 
-fn effect(effect: &Effect) -> Vec<String> {
-    let state = match effect {
-        Effect {
-            configured: false, ..
-        } => "not configured",
-        Effect { paused: true, .. } => "paused",
-        Effect {
-            breaker_open: true, ..
-        } => "breaker open",
-        _ => "active",
-    };
+fn effect(effect: &EffectView) -> Vec<String> {
     let oldest = output::cell((effect.unfinished > 0).then(|| age(effect.backlog_age)));
     vec![
         effect.name.clone(),
-        state.to_owned(),
+        effect.condition().to_owned(),
         capped(effect.unfinished),
         oldest,
         capped(effect.failed),
@@ -97,10 +61,7 @@ fn age(seconds: f64) -> String {
     format!("{:#}", SignedDuration::from_secs(seconds as i64))
 }
 
-/// The ledger stops counting here.
-fn capped(count: u64) -> String {
-    format!(
-        "{count}{}",
-        if count >= COUNT_LIMIT as u64 { "+" } else { "" }
-    )
+/// Writes a count, with a `+` if the ledger stopped counting.
+fn capped(count: i64) -> String {
+    format!("{count}{}", if count >= COUNT_LIMIT { "+" } else { "" })
 }

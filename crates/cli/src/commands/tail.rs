@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use hookwell_ledger::EventId;
+use hookwell_ledger::browse::{EventState, EventView, Page};
 use serde_json::Value;
 
-use super::events::EventFilter;
+use super::events::EventFlags;
 use crate::admin::{self, Admin};
 use crate::error::Error;
 use crate::output::{self, cell, shorten};
 use crate::project::Project;
-use crate::records::{Event, Page};
 
 const EVERY: Duration = Duration::from_millis(500);
 /// How many of the newest events are watched, and how many of them are printed at the start.
@@ -20,7 +21,7 @@ const HISTORY: usize = 10;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    filter: EventFilter,
+    filter: EventFlags,
     /// Print one JSON object per line
     #[arg(long)]
     json: bool,
@@ -28,27 +29,16 @@ pub struct Args {
 
 pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     let api = Admin::find(project)?;
-    let (mut seen, mut away) = (None::<HashMap<String, String>>, false);
+    let (mut seen, mut away) = (None::<HashMap<EventId, EventState>>, false);
     loop {
-        match admin::call(
-            api.get("events")
-                .query(&args.filter)
-                .query(&[("limit", WATCHED)]),
-        )
-        .await
-        {
+        let request = api.get("events").query(&args.filter);
+        match admin::read(request.query(&[("limit", WATCHED)])).await {
             Ok(page) => {
-                (seen, away) = (
-                    Some(print_news(
-                        &admin::decode(&page)?,
-                        seen.as_ref(),
-                        args.json,
-                    )?),
-                    false,
-                )
+                seen = Some(print_news(&page, seen.as_ref(), args.json)?);
+                away = false;
             }
-            // Once it has worked, it outlasts a restart of the processor.
-            Err(error) if seen.is_some() && error.may_pass() => {
+            // After the first success, keep trying through an outage, such as a restart of the processor.
+            Err(error) if seen.is_some() && error.is_transient() => {
                 if !std::mem::replace(&mut away, true) {
                     output::note(format!("warning: {error}; trying again"));
                 }
@@ -59,15 +49,15 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     }
 }
 
-/// Gives each event's state.
+/// Prints the events that are new or have changed since `seen`, and gives the state of every event on the page.
 fn print_news(
     page: &Page<Value>,
-    seen: Option<&HashMap<String, String>>,
+    seen: Option<&HashMap<EventId, EventState>>,
     json: bool,
-) -> Result<HashMap<String, String>, Error> {
+) -> Result<HashMap<EventId, EventState>, Error> {
     let mut states = HashMap::new();
     for (age, value) in page.data.iter().enumerate().rev() {
-        let event: Event = admin::decode(value)?;
+        let event: EventView = admin::decode(value)?;
         if states.is_empty()
             && page.next.is_some()
             && seen.is_some_and(|seen| !seen.contains_key(&event.id))
@@ -87,11 +77,9 @@ fn print_news(
     Ok(states)
 }
 
-fn line(event: &Event) -> String {
-    let (kind, object) = (
-        cell(event.r#type.as_ref()),
-        cell(event.object_id.as_ref().or(event.event_id.as_ref())),
-    );
+fn line(event: &EventView) -> String {
+    let kind = &event.kind;
+    let object = cell(event.object_id.as_ref().or(event.event_id.as_ref()));
     let why = event
         .error
         .as_ref()

@@ -2,12 +2,11 @@
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::de::IntoDeserializer;
-use serde::de::value::StrDeserializer;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 
-use super::{Conditions, Page, RunDetail, Window};
+use super::states::variant;
+use super::{Conditions, EventState, Origin, Page, RunDetail, Window};
 use crate::connection::{Connection, column};
 use crate::{Error, EventId, Hash, Ledger, RunId, RunKey, RunState};
 
@@ -17,66 +16,43 @@ pub struct EventFilter {
     pub source: Option<String>,
     #[serde(rename = "type")]
     pub kind: Option<String>,
-    #[schemars(with = "Option<String>")]
+
     pub state: Option<EventState>,
     /// An event id, an object id, a business key, or an id of Hookwell's for an event or a run.
     pub q: Option<String>,
     pub event_id: Option<String>,
     pub object_id: Option<String>,
-    /// Of receipt.
+    /// `since` and `until` apply to the time of receipt.
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EventState {
-    Ignored,
-    Reconciled,
-    /// That of its worst run. An unreadable event is `failed`.
-    Run(RunState),
-}
-
-impl<'de> Deserialize<'de> for EventState {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match String::deserialize(deserializer)?.as_str() {
-            "ignored" => Ok(Self::Ignored),
-            "reconciled" => Ok(Self::Reconciled),
-            other => {
-                let state: StrDeserializer<'_, D::Error> = other.into_deserializer();
-                let listed =
-                    |error| serde::de::Error::custom(format!("{error}, `ignored`, `reconciled`"));
-                RunState::deserialize(state).map(Self::Run).map_err(listed)
-            }
-        }
-    }
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct EventView {
     pub id: EventId,
     pub source: String,
     #[serde(rename = "type")]
     pub kind: String,
-    pub state: String,
+    pub state: EventState,
     pub event_id: Option<String>,
     pub object_id: Option<String>,
-    pub origin: &'static str,
-    /// Requests from the provider. Reconciliation is not one.
+    pub origin: Origin,
+    /// How many requests from the provider held it. Recovery by reconciliation does not count.
     pub deliveries: i64,
     pub reason: Option<String>,
-    /// Of the effects that it points to, worst first.
+    /// The names of the effects whose runs it points to, worst run first.
     pub effects: Vec<String>,
-    /// The last error of its worst run, unless that has succeeded since.
+    /// The last error of its worst run, unless that run has since succeeded.
     pub error: Option<String>,
     pub received_at: Timestamp,
     pub time: Option<Timestamp>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct EventDetail {
     #[serde(flatten)]
     pub event: EventView,
-    /// When the first 100 deliveries after the first were received.
+    /// When it was delivered again. Only the first 100 times are listed.
     pub redelivered_at: Vec<Timestamp>,
     pub runs: Vec<RunDetail>,
 }
@@ -97,14 +73,16 @@ const SELECT: &str = "
               select r.state, r.effect, r.last_error from hookwell.run_links l join hookwell.runs r on r.id = l.run where l.event = e.id) r
     ) s";
 
-/// An unfinished state is found from the backlog, not by working out the state of every event.
+/// Finds events in an unfinished state by starting from the unfinished runs, which is faster than working out the state
+/// of every event.
 const WITH_UNFINISHED_RUNS: &str = "
     e.id in (with r as (
         select id, event from hookwell.runs
         where state = ? and due_at is not null and effect = any(array(select id from hookwell.effects))
     ) select event from r union all select l.event from r join hookwell.run_links l on l.run = r.id)";
 
-/// The newest events that may be in a final state other than `processed`, which are few.
+/// Finds the newest events that may be in a final state other than `processed`. Such events are rare, so a scan of all
+/// events would be slow to fill a page.
 const WITH_UNPERFORMED_RUNS: &str = "
     (select distinct event from hookwell.runs where state = $1 and event < $2 order by 1 desc limit $3)
     union (select distinct l.event from hookwell.run_links l join hookwell.runs r on r.id = l.run
@@ -115,36 +93,29 @@ const WITH_UNPERFORMED_RUNS: &str = "
 
 impl EventState {
     fn narrow(self, conditions: &mut Conditions) {
-        let name = match self {
-            Self::Ignored => {
-                conditions.require("e.reason is not null and not e.unreadable");
-                "ignored"
-            }
-            Self::Reconciled => {
-                conditions.require("e.reconciled");
-                "reconciled"
-            }
+        match self {
+            Self::Ignored => conditions.require("e.reason is not null and not e.unreadable"),
+            Self::Reconciled => conditions.require("e.reconciled"),
             Self::Run(state) => {
                 conditions.bind(WITH_UNFINISHED_RUNS, state.is_unfinished().then_some(state));
-                state.as_str()
             }
-        };
-        conditions.bind("s.state = ?", Some(name));
+        }
+        conditions.bind("s.state = ?", Some(self.to_string()));
     }
 }
 
-fn event_view(row: &Row) -> EventView {
-    EventView {
-        id: EventId(row.get("id")),
+fn event_view(row: &Row) -> Result<EventView, Error> {
+    Ok(EventView {
+        id: row.get("id"),
         source: row.get("source"),
         kind: row.get("type"),
-        state: row.get("state"),
+        state: variant(row, "state")?,
         event_id: row.get("event_id"),
         object_id: row.get("object_id"),
         origin: if row.get("reconciled") {
-            "reconciliation"
+            Origin::Reconciliation
         } else {
-            "webhook"
+            Origin::Webhook
         },
         deliveries: row.get("deliveries"),
         reason: row.get("reason"),
@@ -152,7 +123,7 @@ fn event_view(row: &Row) -> EventView {
         error: row.get("error"),
         received_at: row.get("received_at"),
         time: row.get("time"),
-    }
+    })
 }
 
 impl EventFilter {
@@ -188,7 +159,7 @@ impl EventFilter {
 }
 
 impl Connection {
-    /// The events that a person may mean by `text`.
+    /// Finds the events that have `text` as an event id, an object id, a business key or one of Hookwell's own ids.
     async fn events_find(&self, text: &str, window: Window) -> Result<Vec<i64>, Error> {
         const SQL: &str = "
             with r as (
@@ -200,7 +171,7 @@ impl Connection {
                 union select event from r
                 union select l.event from r join hookwell.run_links l on l.run = r.id
             ) found where id < $5 order by id desc limit 10000";
-        // The key of a run that is once per event is also that event's.
+        // These hashes find events too: a run with no business key has the same hash as its event.
         let hashes = RunKey::candidates(text, &self.source_names().await?);
         let (event, run) = (
             text.parse().ok().map(|id: EventId| id.0),
@@ -213,7 +184,7 @@ impl Connection {
                 &[&text, &column(&hashes, Hash::bytes), &event, &run, &before],
             )
             .await?;
-        Ok(column(&rows, |row| row.get(0)))
+        Ok(column(&rows, |row| row.get("id")))
     }
 }
 
@@ -238,7 +209,7 @@ impl Ledger {
                     .await;
             }
         };
-        // Takes ever more candidates, until the page is full or they run out.
+        // The other filters may reject candidates, so read them in growing batches until the page is full or none is left.
         let (mut data, mut stride) = (Vec::new(), i64::from(window.limit) + 1);
         loop {
             let rows = db
@@ -247,7 +218,7 @@ impl Ledger {
                     &[&state, &window.cursor.unwrap_or(i64::MAX), &stride],
                 )
                 .await?;
-            let candidates: Vec<i64> = column(&rows, |row| row.get(0));
+            let candidates: Vec<i64> = column(&rows, |row| row.get("event"));
             let rest = candidates.get(stride as usize - 1).copied();
             let mut conditions = filter.conditions(&db, window).await?;
             conditions.bind("e.id = any(?)", Some(candidates));
@@ -280,11 +251,14 @@ impl Ledger {
             .search(&db, SELECT, "")
             .await?
             .first()
-            .map(event_view);
+            .map(event_view)
+            .transpose()?;
         let runs = db.runs_of(id).await?;
         let again =
             "select received_at from hookwell.redeliveries where event = $1 order by 1 limit 100";
-        let redelivered_at = column(&db.query(again, &[&id.0]).await?, |row| row.get(0));
+        let redelivered_at = column(&db.query(again, &[&id.0]).await?, |row| {
+            row.get("received_at")
+        });
         db.commit().await?;
         Ok(event.map(|event| EventDetail {
             event,

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 
-use super::{COUNT_LIMIT, Conditions, IncidentKind, Openness, Page, Window};
+use super::states::variant;
+use super::{COUNT_LIMIT, Conditions, IncidentKind, IncidentState, Openness, Page, Window};
 use crate::connection::Connection;
 use crate::{Error, IncidentId, Ledger};
 
@@ -17,20 +18,19 @@ pub struct IncidentFilter {
     pub effect: Option<String>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct IncidentView {
     pub id: IncidentId,
     pub kind: IncidentKind,
-    /// `open`; `recovered` by itself; or `resolved` by a person.
-    pub state: String,
+    pub state: IncidentState,
     /// The effect, source or check that it is about.
     pub subject: String,
     pub effect: Option<String>,
     pub cause: String,
     pub impact: String,
-    /// Runs that failed under it.
+    /// How many runs failed under it.
     pub runs: i64,
-    /// Its runs that are still to be performed or discarded. Those that are only late are counted up to 10,000.
+    /// How many of its runs are still to be performed or discarded. Runs that are only late are counted up to 10,000.
     pub unperformed: i64,
     pub opened_at: Timestamp,
     pub closed_at: Option<Timestamp>,
@@ -54,13 +54,12 @@ fn select() -> String {
     from hookwell.incidents i left join hookwell.effects f on f.id = i.effect")
 }
 
-fn incident_view(row: &Row) -> IncidentView {
+fn incident_view(row: &Row) -> Result<IncidentView, Error> {
     let effect: Option<String> = row.get("name");
-    IncidentView {
-        id: IncidentId(row.get("id")),
-        kind: serde_json::from_value(row.get::<_, &str>("kind").into())
-            .unwrap_or_else(|_| IncidentKind::Other(row.get("kind"))),
-        state: row.get("state"),
+    Ok(IncidentView {
+        id: row.get("id"),
+        kind: variant(row, "kind")?,
+        state: variant(row, "state")?,
         subject: effect.clone().unwrap_or_else(|| row.get("subject")),
         effect,
         cause: row.get("cause"),
@@ -72,7 +71,7 @@ fn incident_view(row: &Row) -> IncidentView {
         root_cause: row.get("root_cause"),
         resolution: row.get("resolution"),
         alert_error: row.get("alert_error"),
-    }
+    })
 }
 
 impl Ledger {
@@ -82,10 +81,7 @@ impl Ledger {
         window: Window,
     ) -> Result<Page<IncidentView>, Error> {
         let mut conditions = Conditions::default();
-        filter
-            .state
-            .unwrap_or(Openness::All)
-            .narrow(&mut conditions);
+        conditions.require_openness(filter.state.unwrap_or(Openness::All));
         conditions.bind("f.name = ?", filter.effect.clone());
         conditions
             .page(
@@ -101,32 +97,34 @@ impl Ledger {
     pub async fn incident(&self, id: IncidentId) -> Result<Option<IncidentView>, Error> {
         let mut conditions = Conditions::default();
         conditions.bind("i.id = ?", Some(id.0));
-        Ok(conditions
-            .search(&self.connect().await?, &select(), "")
-            .await?
-            .first()
-            .map(incident_view))
+        let db = self.connect().await?;
+        let rows = conditions.search(&db, &select(), "").await?;
+        rows.first().map(incident_view).transpose()
     }
 }
 
 impl Connection {
-    /// Narrows `runs r` to an incident's. Those of an effect that is late are not marked one by one: there may be millions.
+    /// Narrows `runs r` to the runs of an incident. Failed runs carry their incident's id. Runs that are only late do not,
+    /// because there may be millions, so they are found by their effect and age.
     pub(crate) async fn incident_runs(
         &self,
         id: IncidentId,
         conditions: &mut Conditions,
     ) -> Result<(), Error> {
         const LATE: &str = "
-            select f.id, now() - case i.kind when 'overdue' then f.alert_after else interval '0' end
+            select f.id, now() - case i.kind when 'overdue' then f.alert_after else interval '0' end as queued_by
             from hookwell.incidents i join hookwell.effects f on f.id = i.effect
             where i.id = $1 and i.closed_at is null and i.kind in ('overdue', 'breaker_open', 'unconfigured_effect', 'blocked_effect')";
         match self.query(LATE, &[&id.0]).await?.first() {
             Some(late) => {
                 conditions.bind(
                     "r.effect = ? and r.due_at is not null",
-                    Some(late.get::<_, i32>(0)),
+                    Some(late.get::<_, i32>("id")),
                 );
-                conditions.bind("r.queued_at <= ?", Some(late.get::<_, Timestamp>(1)));
+                conditions.bind(
+                    "r.queued_at <= ?",
+                    Some(late.get::<_, Timestamp>("queued_by")),
+                );
             }
             None => conditions.bind("r.incident = ?", Some(id.0)),
         }

@@ -5,26 +5,26 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 
-use super::{Conditions, Page, Window};
+use super::states::variant;
+use super::{Conditions, Page, ReplayState, Window};
 use crate::{Error, Ledger, MessageId, ReplayId};
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ReplayView {
     pub id: ReplayId,
     /// The filters that chose its runs.
     pub filter: String,
-    /// `running`, `done` or `cancelled`.
-    pub state: String,
+    pub state: ReplayState,
     pub matched: i64,
-    /// Runs that have had an attempt since, or turned out to need none.
+    /// How many of its runs have had an attempt since it began, or turned out to need none.
     pub tried: i64,
-    /// Those of them that were done by then.
+    /// How many of the tried runs succeeded.
     pub succeeded: i64,
     pub created_at: Timestamp,
     pub finished_at: Option<Timestamp>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AuditView {
     pub at: Timestamp,
     pub actor: String,
@@ -40,8 +40,8 @@ pub struct RejectionFilter {
     pub source: Option<String>,
 }
 
-/// Requests of one kind that one ingest refused within about a second. The cause and peer are the last one's.
-#[derive(Debug, Serialize, JsonSchema)]
+/// Requests of one kind that one ingest refused within about a second. `cause` and `peer` come from the last of them.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RejectionView {
     pub at: Timestamp,
     pub source: Option<String>,
@@ -51,7 +51,7 @@ pub struct RejectionView {
     pub count: i64,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct MessageView {
     pub id: MessageId,
     pub cause: String,
@@ -61,17 +61,17 @@ pub struct MessageView {
 
 const REPLAYS: &str = "select * from hookwell.replays";
 
-fn replay_view(row: &Row) -> ReplayView {
-    ReplayView {
-        id: ReplayId(row.get("id")),
+fn replay_view(row: &Row) -> Result<ReplayView, Error> {
+    Ok(ReplayView {
+        id: row.get("id"),
         filter: row.get("filter"),
-        state: row.get("state"),
+        state: variant(row, "state")?,
         matched: row.get("matched"),
         tried: row.get("tried"),
         succeeded: row.get("succeeded"),
         created_at: row.get("created_at"),
         finished_at: row.get("finished_at"),
-    }
+    })
 }
 
 impl Ledger {
@@ -79,7 +79,7 @@ impl Ledger {
         &self,
         select: &str,
         window: Window,
-        view: fn(&Row) -> T,
+        view: fn(&Row) -> Result<T, Error>,
     ) -> Result<Page<T>, Error> {
         Conditions::default()
             .page(&self.connect().await?, select, "id < ?", window, view)
@@ -96,16 +96,18 @@ impl Ledger {
             .await?
             .query("select * from hookwell.replays where id = $1", &[&id.0])
             .await?;
-        Ok(rows.first().map(replay_view))
+        rows.first().map(replay_view).transpose()
     }
 
     pub async fn audit(&self, window: Window) -> Result<Page<AuditView>, Error> {
-        let view = |row: &Row| AuditView {
-            at: row.get("at"),
-            actor: row.get("actor"),
-            action: row.get("action"),
-            detail: row.get("detail"),
-            outcome: row.get("outcome"),
+        let view = |row: &Row| {
+            Ok(AuditView {
+                at: row.get("at"),
+                actor: row.get("actor"),
+                action: row.get("action"),
+                detail: row.get("detail"),
+                outcome: row.get("outcome"),
+            })
         };
         self.list("select * from hookwell.audit", window, view)
             .await
@@ -116,13 +118,15 @@ impl Ledger {
         filter: &RejectionFilter,
         window: Window,
     ) -> Result<Page<RejectionView>, Error> {
-        let view = |row: &Row| RejectionView {
-            at: row.get("at"),
-            source: row.get("source"),
-            status: row.get("status"),
-            cause: row.get("cause"),
-            peer: row.get("peer"),
-            count: row.get("count"),
+        let view = |row: &Row| {
+            Ok(RejectionView {
+                at: row.get("at"),
+                source: row.get("source"),
+                status: row.get("status"),
+                cause: row.get("cause"),
+                peer: row.get("peer"),
+                count: row.get("count"),
+            })
         };
         let mut conditions = Conditions::default();
         conditions.bind("source = ?", filter.source.clone());
@@ -138,14 +142,16 @@ impl Ledger {
     }
 
     pub async fn quarantined(&self, window: Window) -> Result<Page<MessageView>, Error> {
-        let view = |row: &Row| MessageView {
-            id: MessageId(row.get(0)),
-            cause: row.get(1),
-            bytes: row.get(2),
-            quarantined_at: row.get(3),
+        let view = |row: &Row| {
+            Ok(MessageView {
+                id: row.get("id"),
+                cause: row.get("cause"),
+                bytes: row.get("bytes"),
+                quarantined_at: row.get("quarantined_at"),
+            })
         };
         self.list(
-            "select id, cause, octet_length(message), quarantined_at from hookwell.quarantine",
+            "select id, cause, octet_length(message) as bytes, quarantined_at from hookwell.quarantine",
             window,
             view,
         )

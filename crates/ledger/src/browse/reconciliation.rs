@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_postgres::Row;
 
-use super::{Conditions, Openness, Page, Window};
+use super::states::variant;
+use super::{Conditions, Openness, Page, PassState, Window};
 use crate::reconcile::FindingKind;
 use crate::{Error, FindingId, Ledger, PassId};
 
@@ -17,13 +18,12 @@ pub struct PassFilter {
     pub check: Option<String>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PassView {
     pub id: PassId,
     pub source: Option<String>,
     pub check: Option<String>,
-    /// `queued`, `running`, `clean`, `retried` (complete, but only after errors) or `failed`.
-    pub state: String,
+    pub state: PassState,
     pub scheduled: bool,
     pub dry_run: bool,
     pub since: Option<Timestamp>,
@@ -48,12 +48,12 @@ pub struct FindingFilter {
     pub state: Openness,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct FindingView {
     pub id: FindingId,
     pub check: String,
     pub object_id: String,
-    pub kind: String,
+    pub kind: FindingKind,
     /// For each column that differs, its value `here` and at the `provider`.
     pub differences: Value,
     pub repairs: i32,
@@ -63,13 +63,13 @@ pub struct FindingView {
 
 const PASSES: &str = "select * from hookwell.passes";
 
-fn pass_view(row: &Row) -> PassView {
+fn pass_view(row: &Row) -> Result<PassView, Error> {
     let subject = |kind| (row.get::<_, &str>("kind") == kind).then(|| row.get("subject"));
-    PassView {
-        id: PassId(row.get("id")),
+    Ok(PassView {
+        id: row.get("id"),
         source: subject("events"),
         check: subject("state"),
-        state: row.get("state"),
+        state: variant(row, "state")?,
         scheduled: row.get("scheduled"),
         dry_run: row.get("dry_run"),
         since: row.get("since"),
@@ -81,20 +81,20 @@ fn pass_view(row: &Row) -> PassView {
         error: row.get("error"),
         started_at: row.get("started_at"),
         finished_at: row.get("finished_at"),
-    }
+    })
 }
 
-fn finding_view(row: &Row) -> FindingView {
-    FindingView {
-        id: FindingId(row.get("id")),
+fn finding_view(row: &Row) -> Result<FindingView, Error> {
+    Ok(FindingView {
+        id: row.get("id"),
         check: row.get("check_name"),
         object_id: row.get("object_id"),
-        kind: row.get("kind"),
+        kind: variant(row, "kind")?,
         differences: serde_json::from_str(row.get("differences")).unwrap_or_default(),
         repairs: row.get("repairs"),
         opened_at: row.get("opened_at"),
         closed_at: row.get("closed_at"),
-    }
+    })
 }
 
 impl Ledger {
@@ -117,7 +117,7 @@ impl Ledger {
         let rows = conditions
             .search(&self.connect().await?, PASSES, "")
             .await?;
-        Ok(rows.first().map(pass_view))
+        rows.first().map(pass_view).transpose()
     }
 
     pub async fn findings(
@@ -129,7 +129,7 @@ impl Ledger {
         conditions.bind("check_name = ?", filter.check.clone());
         conditions.bind("kind = ?", filter.kind.map(FindingKind::as_str));
         conditions.bind("object_id = ?", filter.object_id.clone());
-        filter.state.narrow(&mut conditions);
+        conditions.require_openness(filter.state);
         let select = "select * from hookwell.findings";
         conditions
             .page(

@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 
+use super::states::variant;
 use super::{Conditions, Page, Window};
 use crate::connection::{Connection, column};
-use crate::{Error, EventId, IncidentId, Ledger, RunId, RunKey, RunState};
+use crate::{Error, EventId, IncidentId, Ledger, Outcome, RunId, RunKey, RunState};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -18,17 +19,17 @@ pub struct RunFilter {
     pub run: Option<RunId>,
     pub incident: Option<IncidentId>,
     pub release: Option<String>,
-    /// Of the last attempt, or of creation if there was none.
+    /// `since` and `until` apply to the time of the last attempt, or of creation if there was no attempt.
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RunView {
     pub id: RunId,
     pub effect: String,
     pub key: Option<String>,
-    pub state: String,
+    pub state: RunState,
     pub attempt_count: i32,
     pub last_error: Option<String>,
     pub next_attempt_at: Option<Timestamp>,
@@ -45,7 +46,7 @@ pub struct RunView {
     pub created_at: Timestamp,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RunDetail {
     #[serde(flatten)]
     pub run: RunView,
@@ -53,10 +54,10 @@ pub struct RunDetail {
     pub attempts: Vec<AttemptView>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AttemptView {
     pub number: i32,
-    pub outcome: String,
+    pub outcome: Outcome,
     pub status: Option<i16>,
     /// How many rows a SQL effect's statement changed or returned.
     pub rows: Option<i64>,
@@ -76,7 +77,7 @@ const SELECT: &str = "
     from hookwell.runs r";
 
 impl RunFilter {
-    /// Conditions on `runs r`.
+    /// Turns the filter into conditions on the table `runs r`.
     pub(crate) async fn conditions(&self, db: &Connection) -> Result<Conditions, Error> {
         let mut conditions = Conditions::default();
         conditions.require("not r.pruned");
@@ -90,7 +91,7 @@ impl RunFilter {
                 .await?;
             conditions.bind(
                 "r.effect = ?",
-                Some(found.first().map_or(0, |row| row.get::<_, i32>(0))),
+                Some(found.first().map_or(0, |row| row.get::<_, i32>("effect"))),
             );
         }
         conditions.bind("r.state = ?", self.state);
@@ -117,32 +118,32 @@ impl RunFilter {
     }
 }
 
-fn run_view(row: &Row) -> RunView {
-    RunView {
-        id: RunId(row.get("id")),
+fn run_view(row: &Row) -> Result<RunView, Error> {
+    Ok(RunView {
+        id: row.get("id"),
         effect: row.get("effect"),
         key: row.get("key"),
-        state: row.get("state"),
+        state: variant(row, "state")?,
         attempt_count: row.get("attempt_count"),
         last_error: row.get("last_error"),
         next_attempt_at: row.get("next_attempt_at"),
         release: row.get("release"),
         completed_at: row.get("completed_at"),
-        event: row.get::<_, Option<i64>>("event").map(EventId),
-        incident: row.get::<_, Option<i64>>("incident").map(IncidentId),
-        superseded_by: row.get::<_, Option<i64>>("superseded_by").map(RunId),
+        event: row.get("event"),
+        incident: row.get("incident"),
+        superseded_by: row.get("superseded_by"),
         tied: row.get("tied"),
         event_type: row.get("type"),
         object_id: row.get("object_id"),
         note: row.get("note"),
         created_at: row.get("created_at"),
-    }
+    })
 }
 
-fn attempt_view(row: &Row) -> AttemptView {
-    AttemptView {
+fn attempt_view(row: &Row) -> Result<AttemptView, Error> {
+    Ok(AttemptView {
         number: row.get("number"),
-        outcome: row.get("outcome"),
+        outcome: variant(row, "outcome")?,
         status: row.get("status"),
         rows: row.get("row_count"),
         error: row.get("error"),
@@ -151,7 +152,7 @@ fn attempt_view(row: &Row) -> AttemptView {
         trace_id: row.get("trace_id"),
         started_at: row.get("started_at"),
         finished_at: row.get("finished_at"),
-    }
+    })
 }
 
 impl Ledger {
@@ -175,19 +176,15 @@ impl Connection {
             Some(event.0),
         );
         let mut runs = Vec::new();
-        for run in conditions
-            .search(self, SELECT, "order by r.id")
-            .await?
-            .iter()
-            .map(run_view)
-        {
+        for row in conditions.search(self, SELECT, "order by r.id").await? {
+            let run = run_view(&row)?;
             let attempts = self
                 .query(ATTEMPTS, &[&run.id.0])
                 .await?
                 .iter()
                 .rev()
                 .map(attempt_view)
-                .collect();
+                .collect::<Result<_, _>>()?;
             runs.push(RunDetail { run, attempts });
         }
         Ok(runs)

@@ -1,8 +1,8 @@
-//! How things stand. Nothing here takes longer as the ledger grows.
+//! Backlogs, breakers and recent totals. These queries take the same time however large the ledger grows.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::connection::column;
 use crate::{Error, Ledger};
@@ -10,18 +10,18 @@ use crate::{Error, Ledger};
 /// Counts of runs stop here.
 pub const COUNT_LIMIT: i64 = 10_000;
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     pub open_incidents: i64,
     pub effects: Vec<EffectView>,
     pub reconciliation: Vec<Reconciled>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct EffectView {
     pub name: String,
     pub impact: String,
-    /// A running processor has it.
+    /// Whether a running processor has it in its config.
     pub configured: bool,
     pub paused: bool,
     pub breaker_open: bool,
@@ -33,13 +33,29 @@ pub struct EffectView {
     pub backlog_age: f64,
 }
 
+impl EffectView {
+    /// Sums up `configured`, `paused` and `breaker_open` for a person.
+    pub fn condition(&self) -> &'static str {
+        match self {
+            Self {
+                configured: false, ..
+            } => "not configured",
+            Self { paused: true, .. } => "paused",
+            Self {
+                breaker_open: true, ..
+            } => "breaker open",
+            _ => "active",
+        }
+    }
+}
+
 /// A source or check that has had a pass.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Reconciled {
     /// `events` for a source, or `state` for a check.
     pub kind: String,
     pub name: String,
-    /// Seconds since a pass last read everything, or else since the first began.
+    /// Seconds since a pass last read everything. If none has, seconds since the first pass began.
     pub clean_age: f64,
     /// Counted up to 10,000.
     pub open_findings: i64,
@@ -56,7 +72,8 @@ pub struct Tally {
     pub failed: i64,
 }
 
-/// When the oldest unfinished run of effect `f` was queued. Queues are in order, so their fronts are enough.
+/// SQL for when the oldest unfinished run of effect `f` was queued. Runs are taken roughly in the order they were queued,
+/// so it is enough to look at the first 500 that are due in each state.
 macro_rules! oldest_unfinished {
     () => {
         "(select min(queued_at) from (
@@ -73,17 +90,17 @@ pub(crate) use oldest_unfinished;
 
 const EFFECTS: &str = concat!(
     "select * from (
-        select name, impact, seen_at > now() - interval '2 minutes', paused_at is not null,
-            coalesce(failures >= breaker_after, false),
+        select name, impact, seen_at > now() - interval '2 minutes' as configured, paused_at is not null as paused,
+            coalesce(failures >= breaker_after, false) as breaker_open,
             (select count(*) from (select from hookwell.runs where effect = f.id and due_at is not null
                 order by state, due_at limit $1) r) as unfinished,
             (select count(*) from (select from hookwell.runs where effect = f.id and state in ('failed', 'dead_letter')
                 limit $1) r) as failed,
             greatest(extract(epoch from now() - ",
     oldest_unfinished!(),
-    "), 0)::float8
+    "), 0)::float8 as backlog_age
         from hookwell.effects f offset 0
-    ) effects (name, impact, configured) where configured or unfinished + failed > 0 order by name"
+    ) effects where configured or unfinished + failed > 0 order by name"
 );
 
 /// Steps from one subject to the next through the index, instead of reading every pass.
@@ -98,9 +115,9 @@ const RECONCILED: &str = "
         extract(epoch from now() - coalesce((
             select finished_at from hookwell.passes
             where kind = s.kind and subject = s.subject and state in ('clean', 'retried') and not dry_run
-            order by id desc limit 1), created_at))::float8,
+            order by id desc limit 1), created_at))::float8 as clean_age,
         (select count(*) from (select from hookwell.findings
-            where s.kind = 'state' and check_name = s.subject and closed_at is null limit $1) f)
+            where s.kind = 'state' and check_name = s.subject and closed_at is null limit $1) f) as open_findings
     from s";
 
 impl Ledger {
@@ -113,35 +130,36 @@ impl Ledger {
                     &[],
                 )
                 .await?[0]
-                .get(0),
+                .get("count"),
             effects: column(&db.query(EFFECTS, &[&COUNT_LIMIT]).await?, |row| {
                 EffectView {
-                    name: row.get(0),
-                    impact: row.get(1),
-                    configured: row.get(2),
-                    paused: row.get(3),
-                    breaker_open: row.get(4),
-                    unfinished: row.get(5),
-                    failed: row.get(6),
-                    backlog_age: row.get(7),
+                    name: row.get("name"),
+                    impact: row.get("impact"),
+                    configured: row.get("configured"),
+                    paused: row.get("paused"),
+                    breaker_open: row.get("breaker_open"),
+                    unfinished: row.get("unfinished"),
+                    failed: row.get("failed"),
+                    backlog_age: row.get("backlog_age"),
                 }
             }),
             reconciliation: column(&db.query(RECONCILED, &[&COUNT_LIMIT]).await?, |row| {
                 Reconciled {
-                    kind: row.get(0),
-                    name: row.get(1),
-                    clean_age: row.get(2),
-                    open_findings: row.get(3),
+                    kind: row.get("kind"),
+                    name: row.get("subject"),
+                    clean_age: row.get("clean_age"),
+                    open_findings: row.get("open_findings"),
                 }
             }),
         };
         db.commit().await.map(|()| status)
     }
 
-    /// The last `steps` stretches of `minutes` each, oldest first. The last is still under way.
+    /// Totals for the last `steps` periods of `minutes` each, oldest first. The last period is not over yet.
     pub async fn tallies(&self, minutes: i32, steps: i32) -> Result<Vec<Tally>, Error> {
         const SQL: &str = "
-            select start, coalesce(sum(accepted), 0)::int8, coalesce(sum(succeeded), 0)::int8, coalesce(sum(failed), 0)::int8
+            select start, coalesce(sum(accepted), 0)::int8 as accepted, coalesce(sum(succeeded), 0)::int8 as succeeded,
+                coalesce(sum(failed), 0)::int8 as failed
             from make_interval(mins => $1) step, generate_series(0, $2 - 1) back,
                 lateral (select date_bin(step, now(), 'epoch') - back * step as start) s
                 left join lateral (select * from hookwell.tallies where minute >= start and minute < start + step offset 0) t on true
@@ -152,10 +170,10 @@ impl Ledger {
             .query(SQL, &[&minutes, &steps])
             .await?;
         Ok(column(&rows, |row| Tally {
-            from: row.get(0),
-            accepted: row.get(1),
-            succeeded: row.get(2),
-            failed: row.get(3),
+            from: row.get("start"),
+            accepted: row.get("accepted"),
+            succeeded: row.get("succeeded"),
+            failed: row.get("failed"),
         }))
     }
 }

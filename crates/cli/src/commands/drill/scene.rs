@@ -1,7 +1,9 @@
-//! One telling of the story, and how it ended.
+//! A scene is one play-through of the drill's events, under fresh ids. Its ending is the runs and business state it left.
 
 use std::collections::BTreeMap;
 
+use hookwell_ledger::RunState;
+use hookwell_ledger::browse::{EventDetail, EventView, Page, RunDetail, RunView};
 use serde_json::Value;
 
 use super::rig::{Rig, wait};
@@ -9,7 +11,6 @@ use super::story::{Renamed, Step};
 use super::{api, state};
 use crate::admin;
 use crate::error::Error;
-use crate::records::{Event, Page, Run};
 
 pub struct Scene {
     pub steps: Vec<Step>,
@@ -28,7 +29,7 @@ pub enum Until {
 
 pub struct Ending {
     /// One for each step, with its runs.
-    pub events: Vec<Event>,
+    pub events: Vec<EventDetail>,
     /// How the business state changed, sorted. None if there is no way to read it.
     pub changes: Option<Vec<String>>,
 }
@@ -53,7 +54,7 @@ impl Scene {
         })
     }
 
-    /// Lets the events happen one by one, each delivered before the next.
+    /// Delivers the events in order, and waits for each one's runs to be tried before the next.
     pub async fn play(&self, rig: &Rig, steps: &[Step]) -> Result<(), Error> {
         for step in steps {
             api::happen(&rig.api, &rig.source, step);
@@ -63,8 +64,8 @@ impl Scene {
         Ok(())
     }
 
-    /// Every step's event, once none has an attempt to come.
-    pub async fn rest(&self, rig: &Rig) -> Result<Vec<Event>, Error> {
+    /// Waits until no run has an attempt to come, and gives every step's event.
+    pub async fn rest(&self, rig: &Rig) -> Result<Vec<EventDetail>, Error> {
         let mut last = Vec::new();
         loop {
             let mut events = Vec::new();
@@ -75,12 +76,12 @@ impl Scene {
             let states: Vec<_> = events
                 .iter()
                 .flat_map(|event| &event.runs)
-                .map(|run| run.state.clone())
+                .map(|detail| detail.run.state)
                 .collect();
             if states == last {
                 return Ok(events);
             }
-            if states.iter().any(|state| state == "waiting") {
+            if states.contains(&RunState::Waiting) {
                 tokio::time::sleep(std::time::Duration::from_millis(500)).await;
             }
             last = states;
@@ -109,36 +110,31 @@ impl Scene {
 }
 
 /// The step's event with its runs, if the ledger has it.
-pub async fn find(rig: &Rig, step: &Step) -> Result<Option<Event>, Error> {
+pub async fn find(rig: &Rig, step: &Step) -> Result<Option<EventDetail>, Error> {
     let request = rig
         .admin
         .get("events")
         .query(&[("source", &rig.source.name), ("event_id", &step.event.id)]);
-    match admin::decode::<Page<Event>>(&admin::call(request).await?)?
-        .data
-        .first()
-    {
-        Some(event) => {
-            admin::decode(&admin::call(rig.admin.get(&format!("events/{}", event.id))).await?)
-                .map(Some)
-        }
-        None => Ok(None),
-    }
+    let page: Page<EventView> = admin::read(request).await?;
+    let Some(event) = page.data.first() else {
+        return Ok(None);
+    };
+    admin::read(rig.admin.get(&format!("events/{}", event.id)))
+        .await
+        .map(Some)
 }
 
 impl Until {
-    pub fn is_reached(self, event: &Event) -> bool {
-        let busy = |run: &Run| {
-            matches!(
-                (run.state.as_str(), self),
-                ("received" | "processing", _) | ("retry_scheduled", Self::Still)
-            )
-        };
-        !event.runs.iter().any(busy)
+    pub fn is_reached(self, event: &EventDetail) -> bool {
+        event.runs.iter().all(|detail| match detail.run.state {
+            RunState::Received | RunState::Processing => false,
+            RunState::RetryScheduled => matches!(self, Self::Tried),
+            _ => true,
+        })
     }
 }
 
-pub async fn settle(rig: &Rig, step: &Step, until: Until) -> Result<Event, Error> {
+pub async fn settle(rig: &Rig, step: &Step, until: Until) -> Result<EventDetail, Error> {
     let what = format!("the runs of {}", step.event.r#type);
     wait(&what, async || {
         Ok(find(rig, step)
@@ -149,15 +145,18 @@ pub async fn settle(rig: &Rig, step: &Step, until: Until) -> Result<Event, Error
 }
 
 impl Ending {
-    /// Each run once, oldest first, with the index of the step that created it.
-    pub fn runs(&self) -> impl Iterator<Item = (usize, &Run)> {
+    /// Lists each run once, oldest first, with the index of the step that created it.
+    pub fn runs(&self) -> impl Iterator<Item = (usize, &RunView)> {
+        self.run_details()
+            .map(|(index, detail)| (index, &detail.run))
+    }
+
+    fn run_details(&self) -> impl Iterator<Item = (usize, &RunDetail)> {
         let events = self.events.iter().enumerate();
-        events.flat_map(|(index, event)| {
-            event
-                .runs
-                .iter()
-                .filter(|run| run.event.as_ref() == Some(&event.id))
-                .map(move |run| (index, run))
+        events.flat_map(|(index, EventDetail { event, runs, .. })| {
+            runs.iter()
+                .filter(|detail| detail.run.event == Some(event.id))
+                .map(move |detail| (index, detail))
         })
     }
 
@@ -170,11 +169,11 @@ impl Ending {
 
     /// What went wrong with the first run that is not done.
     pub fn trouble(&self) -> Option<String> {
-        let (_, run) = self
-            .runs()
-            .find(|(_, run)| !["processed", "superseded"].contains(&run.state.as_str()))?;
-        let response = run
-            .attempts
+        let done = [RunState::Processed, RunState::Superseded];
+        let (_, RunDetail { run, attempts }) = self
+            .run_details()
+            .find(|(_, detail)| !done.contains(&detail.run.state))?;
+        let response = attempts
             .last()
             .and_then(|attempt| attempt.response.as_deref());
         let why: Vec<_> = run

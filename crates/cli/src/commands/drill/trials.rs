@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use hookwell_admin::{PassRequest, ReplayRequest};
 use hookwell_config::Secret;
+use hookwell_ledger::RunState;
+use hookwell_ledger::browse::{PassView, RunFilter};
 use jiff::{SignedDuration, Timestamp};
 use reqwest::StatusCode;
-use serde_json::json;
+
 use tokio::task::block_in_place;
 
 use super::judge::{compare, repeats};
@@ -56,7 +59,7 @@ pub async fn run(
     Ok(())
 }
 
-// Each test gives the fix for an ending that differs from the reference.
+// Each test returns the advice to print if its ending differs from that of the play-through with no trouble.
 
 async fn twice(rig: &Rig, scene: &Scene, finding: &mut Finding) -> Result<String, Error> {
     for step in &scene.steps {
@@ -67,7 +70,9 @@ async fn twice(rig: &Rig, scene: &Scene, finding: &mut Finding) -> Result<String
     for step in &scene.steps {
         rig.deliver(step).await?;
         wait("a duplicate to be counted", async || {
-            Ok(find(rig, step).await?.filter(|event| event.deliveries >= 3))
+            Ok(find(rig, step)
+                .await?
+                .filter(|found| found.event.deliveries >= 3))
         })
         .await?;
     }
@@ -97,7 +102,10 @@ async fn wrong_order(rig: &Rig, scene: &Scene, finding: &mut Finding) -> Result<
     finding.note("the events were delivered from the newest to the oldest");
     let ending = scene.end(rig).await?;
     let mut performed = BTreeMap::<_, Vec<_>>::new();
-    for (index, run) in ending.runs().filter(|(_, run)| run.state == "processed") {
+    for (index, run) in ending
+        .runs()
+        .filter(|(_, run)| run.state == RunState::Processed)
+    {
         let fetches = rig
             .config
             .effects
@@ -265,12 +273,12 @@ async fn destination_fails(
     let mut dead = 0;
     for (index, run) in down
         .runs()
-        .filter(|(_, run)| !["waiting", "superseded"].contains(&run.state.as_str()))
+        .filter(|(_, run)| !matches!(run.state, RunState::Waiting | RunState::Superseded))
     {
         let table = format!("[effects.{}]", run.effect);
-        match (run.state.as_str(), run.attempt_count) {
-            ("dead_letter", 2..) if run.incident.is_some() => dead += 1,
-            ("dead_letter", _) => finding.fail(
+        match (run.state, run.attempt_count) {
+            (RunState::DeadLetter, 2..) if run.incident.is_some() => dead += 1,
+            (RunState::DeadLetter, _) => finding.fail(
                 format!("`{}` was not retried", run.effect),
                 format!("raise `retry.attempts` on {table}"),
             ),
@@ -279,8 +287,16 @@ async fn destination_fails(
                 format!("take 500 out of `success_on` and `give_up_on` on {table}"),
             ),
         }
-        // One at a time, since order is another test's matter.
-        admin::call(rig.admin.post("replays").json(&json!({ "run": run.id }))).await?;
+        // Replay one run at a time, so that they keep their order. Another test covers the wrong order.
+        let filter = RunFilter {
+            run: Some(run.id),
+            ..RunFilter::default()
+        };
+        let replay = ReplayRequest {
+            filter,
+            dry_run: false,
+        };
+        admin::call(rig.admin.post("replays").json(&replay)).await?;
         settle(rig, &scene.steps[index], Until::Tried).await?;
     }
     finding.note(format!(
@@ -290,7 +306,7 @@ async fn destination_fails(
     Ok("have the handler cope with an event that comes late".to_owned())
 }
 
-/// None if the event was not found, so that there is no ending to compare.
+/// Gives None if reconciliation did not recover the event, in which case there is no ending to compare.
 async fn omission(
     rig: &Rig,
     scene: &Scene,
@@ -330,28 +346,26 @@ async fn omission(
         .min()
         .unwrap_or_else(Timestamp::now)
         - SignedDuration::from_mins(1);
-    let queued = admin::call(
-        rig.admin
-            .post("reconciliations")
-            .json(&json!({ "source": source.name, "since": since })),
-    )
-    .await?;
-    let route = format!(
-        "reconciliations/{}",
-        queued["id"].as_str().unwrap_or_default()
-    );
+    let request = PassRequest {
+        source: Some(source.name.to_string()),
+        check: None,
+        since: Some(since),
+        dry_run: false,
+    };
+    let queued: PassView = admin::read(rig.admin.post("reconciliations").json(&request)).await?;
+    let route = format!("reconciliations/{}", queued.id);
     let pass = wait("the pass", async || {
-        Ok(Some(admin::call(rig.admin.get(&route)).await?)
-            .filter(|pass| !pass["finished_at"].is_null()))
+        let pass: PassView = admin::read(rig.admin.get(&route)).await?;
+        Ok(pass.finished_at.map(|_| pass))
     })
     .await?;
     let evidence = format!(
         "{} was never delivered; a pass read {} and recovered {}",
-        omitted.event.r#type, pass["read"], pass["recovered"]
+        omitted.event.r#type, pass.read, pass.recovered
     );
-    if pass["recovered"] != 1 {
+    if pass.recovered != 1 {
         finding.fail(
-            format!("{evidence}, with error {}", pass["error"]),
+            format!("{evidence}, with error {}", serde_json::json!(pass.error)),
             format!("check `reconcile` and `types` on [sources.{}]", source.name),
         );
         return Ok(None);

@@ -1,4 +1,5 @@
-//! What an operator can ask for, and what comes back.
+//! The bodies of the requests that change something, and of their answers. The server, the `hookwell` command and the
+//! OpenAPI document all use these types. What is only read is in [`hookwell_ledger::browse`].
 
 use hookwell_ledger::browse::RunFilter;
 use hookwell_ledger::reconcile::Subject;
@@ -12,27 +13,28 @@ use serde_json::{Map, Value};
 use crate::error::ApiError;
 use crate::extract::fields;
 
-#[derive(JsonSchema)]
-pub(crate) struct ReplayRequest {
+// The `hookwell` command puts its unchecked flags in `filter`, and leaves it to the server to check them.
+#[derive(Serialize, JsonSchema)]
+pub struct ReplayRequest<F = RunFilter> {
     #[serde(flatten)]
-    pub filter: RunFilter,
-    /// Only count.
+    pub filter: F,
+    /// Count the runs, and replay none.
     #[serde(default)]
     pub dry_run: bool,
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Backfill {
+pub struct Backfill {
     pub effect: String,
     pub since: Timestamp,
     #[serde(default)]
     pub dry_run: bool,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Done {
+pub struct Done {
     /// Up to 1,000.
     pub keys: Vec<String>,
     #[serde(default)]
@@ -41,7 +43,7 @@ pub(crate) struct Done {
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct PassRequest {
+pub struct PassRequest {
     pub source: Option<String>,
     pub check: Option<String>,
     pub since: Option<Timestamp>,
@@ -50,9 +52,9 @@ pub(crate) struct PassRequest {
 }
 
 /// Takes exactly one of `object_id`, `event_id` and `contains`.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Erasure {
+pub struct Erasure {
     pub source: String,
     pub object_id: Option<String>,
     pub event_id: Option<String>,
@@ -65,12 +67,18 @@ pub(crate) struct Erasure {
     pub dry_run: bool,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Matched {
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct Matched {
     pub matched: u64,
-    /// The replay that this started.
+    /// The replay that the request started, if it started one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<ReplayId>,
+}
+
+impl Matched {
+    pub fn count(matched: u64) -> Self {
+        Self { matched, id: None }
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -79,7 +87,7 @@ pub(crate) struct Paused {
     pub paused: bool,
 }
 
-/// By hand, since serde cannot both flatten the filter and refuse unknown fields.
+/// Written by hand, because serde cannot both flatten the filter and refuse unknown fields.
 impl<'de> Deserialize<'de> for ReplayRequest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut request = Map::deserialize(deserializer)?;
@@ -96,7 +104,7 @@ impl<'de> Deserialize<'de> for ReplayRequest {
 }
 
 impl ReplayRequest {
-    pub fn kind(&self) -> Result<Replay, ApiError> {
+    pub(crate) fn kind(&self) -> Result<Replay, ApiError> {
         let RunFilter {
             state,
             run,
@@ -119,7 +127,7 @@ impl ReplayRequest {
 }
 
 impl PassRequest {
-    pub fn subject(&self) -> Result<Subject, ApiError> {
+    pub(crate) fn subject(&self) -> Result<Subject, ApiError> {
         match (self.source.clone(), self.check.clone()) {
             (Some(source), None) => Ok(Subject::Source(source)),
             (None, Some(_)) if self.since.is_some() => Err(ApiError::invalid(
@@ -134,8 +142,8 @@ impl PassRequest {
 }
 
 impl Erasure {
-    /// With the name of the field that says so.
-    pub fn what(&self) -> Result<(&'static str, Erase, &str), ApiError> {
+    /// Gives the name of the field that is set, the kind of search that it asks for, and its value.
+    pub(crate) fn what(&self) -> Result<(&'static str, Erase, &str), ApiError> {
         match (&self.object_id, &self.event_id, &self.contains) {
             (Some(id), None, None) if !id.is_empty() => Ok(("object_id", Erase::Object, id)),
             (None, Some(id), None) if !id.is_empty() => Ok(("event_id", Erase::Event, id)),

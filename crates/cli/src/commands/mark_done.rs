@@ -1,17 +1,15 @@
 //! `hookwell mark-done`: import the keys that a previous handler already processed.
 
-mod keys;
-
 use std::path::PathBuf;
 
+use hookwell_admin::{Done, Matched};
 use serde_json::json;
 
-pub use self::keys::BadLine;
-use crate::admin::Admin;
-use crate::change::{self, Change};
+use crate::admin::{self, Admin};
+use crate::change::Change;
 use crate::error::{Error, OnFile};
 use crate::project::Project;
-use crate::{filters, output};
+use crate::{filters, key_file, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +26,7 @@ pub struct Args {
 pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     let (path, effect) = (&args.file, &args.effect);
     let bytes = std::fs::read(path).on_file("read", path)?;
-    let keys = keys::parse(&bytes).map_err(|cause| Error::Keys {
+    let keys = key_file::parse(&bytes).map_err(|cause| Error::Keys {
         path: path.clone(),
         cause,
     })?;
@@ -36,10 +34,13 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     let api = Admin::find(project)?;
     let mark = async |dry_run: bool| {
         let mut marked = 0;
-        for batch in keys::batches(&keys) {
+        for batch in key_file::batches(&keys) {
             let request = api.post(&format!("effects/{effect}/done"));
-            let request = request.json(&json!({ "keys": batch, "dry_run": dry_run }));
-            marked += change::matched(request).await.inspect_err(|_| {
+            let request = request.json(&Done {
+                keys: batch.to_vec(),
+                dry_run,
+            });
+            let answer: Matched = admin::read(request).await.inspect_err(|_| {
                 if !dry_run && marked > 0 {
                     output::note(format!(
                         "Stopped after marking {}. Run the command again for the rest.",
@@ -47,15 +48,15 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
                     ));
                 }
             })?;
+            marked += answer.matched;
         }
         Ok(marked)
     };
-    let question = |n| {
-        format!(
+    let question = |&n: &u64| {
+        (n > 0).then(|| format!(
             "The file starts with `{}`. Mark {} as done, which {effect} will then skip for good?",
             output::shorten(first),
-            count(n)
-        )
+            count(n)))
     };
     let marked = args.change.make(mark, question).await?;
     let verb = match args.change.dry_run {
@@ -67,7 +68,7 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         known => format!("; {} already had a run", count(known)),
     };
     let sentence = format!("{verb} {} as done{rest}.", count(marked));
-    args.change.report(&json!({ "matched": marked }), sentence)
+    args.change.report(&json!(Matched::count(marked)), sentence)
 }
 
 fn count(n: u64) -> String {

@@ -42,7 +42,7 @@ enum Fault {
     TooLong,
 }
 
-/// The distinct keys, in the file's order.
+/// Gives the distinct keys, in the file's order.
 pub fn parse(bytes: &[u8]) -> Result<Vec<String>, BadLine> {
     let text = str::from_utf8(bytes).map_err(|error| BadLine {
         line: lines(&String::from_utf8_lossy(&bytes[..error.valid_up_to()])).count(),
@@ -58,7 +58,7 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<String>, BadLine> {
     Ok(keys)
 }
 
-/// Groups that each fit one request.
+/// Splits the keys into groups that each fit in one request.
 pub fn batches(keys: &[String]) -> impl Iterator<Item = &[String]> {
     let longest = keys.iter().map(String::len).fold(1, usize::max);
     keys.chunks((BATCH_BYTES / longest).clamp(1, BATCH_KEYS))
@@ -73,7 +73,7 @@ fn trim(text: &str) -> &str {
     text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
 }
 
-/// Empty for a blank line.
+/// Reads the key on one line. A blank line gives an empty string.
 fn key(line: &str, first: bool) -> Result<String, Fault> {
     let line = trim(line);
     let quoted = line.strip_prefix('"').map(unquote).transpose()?;
@@ -111,7 +111,8 @@ fn key(line: &str, first: bool) -> Result<String, Fault> {
     Ok(key.into())
 }
 
-/// Reads a CSV field from just after its opening quote.
+/// Reads a CSV field from just after its opening quote. The `csv` crate accepts unclosed and stray quotes, which must be
+/// refused here.
 fn unquote(mut rest: &str) -> Result<String, Fault> {
     let mut field = String::new();
     loop {
@@ -127,7 +128,7 @@ fn unquote(mut rest: &str) -> Result<String, Fault> {
     }
 }
 
-/// One spelling for each list, so that repeats are counted once.
+/// Rewrites a JSON array without spaces, so that two spellings of one key are counted once.
 fn list(text: &str) -> Option<String> {
     let parts: Vec<Value> = serde_json::from_str(text).ok()?;
     let fit = !parts.is_empty()
@@ -150,7 +151,7 @@ fn is_invisible(c: char) -> bool {
         )
 }
 
-/// As in `id`, `stripe_id` and `Invoice ID`.
+/// Whether the text looks like a column's name, such as `id`, `stripe_id` and `Invoice ID`.
 fn names_a_column(text: &str) -> bool {
     let name = text.to_ascii_lowercase();
     let last_word = name.rsplit(['_', ' ']).next();

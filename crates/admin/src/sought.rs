@@ -1,17 +1,17 @@
-//! How an erasure recognises its value.
+//! Finds the text that an erasure looks for in bodies, headers and messages.
 
 use hookwell_ledger::{Content, Sought};
 use hookwell_providers::{Headers, Search};
 
-pub(super) struct Value<'a>(&'a str, Search);
+pub(crate) struct SoughtText<'a>(&'a str, Search);
 
-impl<'a> Value<'a> {
+impl<'a> SoughtText<'a> {
     pub fn new(value: &'a str) -> Self {
         Self(value, Search::new(value))
     }
 }
 
-impl Sought for Value<'_> {
+impl Sought for SoughtText<'_> {
     fn value(&self) -> &str {
         self.0
     }

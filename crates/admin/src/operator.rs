@@ -1,8 +1,5 @@
 //! Every action, for the API and the console alike. Each needs the full token, and goes in the audit trail.
 
-mod requests;
-mod sought;
-
 use std::future::{Ready, ready};
 use std::sync::Arc;
 
@@ -15,15 +12,14 @@ use hookwell_ledger::{Erased, IncidentId, Ledger, MessageId, ReplayId, Resolutio
 use serde::Serialize;
 use serde_json::Value;
 
-pub(crate) use self::requests::{
-    Backfill, Done, Erasure, Matched, PassRequest, Paused, ReplayRequest,
-};
 use crate::auth::Access;
 use crate::error::{ApiError, found};
+use crate::requests::{Backfill, Done, Erasure, Matched, PassRequest, Paused, ReplayRequest};
+use crate::sought::SoughtText;
 use crate::{OperationError, Processor};
 
 const MAX_KEYS: usize = 1000;
-/// What the ledger keeps of a text.
+/// The ledger would cut a longer text short.
 const MAX_NOTE_BYTES: usize = 2000;
 
 pub(crate) struct Operator {
@@ -43,7 +39,7 @@ impl FromRequest for Operator {
                 .get::<Access>()
                 .filter(|access| access.write)?
                 .clone();
-            // The token is shared, so a name is only what the caller or a proxy claims.
+            // Operators share one token, so the name comes from a header and is not verified.
             let name = request
                 .headers()
                 .get("hookwell-actor")
@@ -69,7 +65,7 @@ impl FromRequest for Operator {
     }
 }
 
-/// The fields that are set, as `name=value` in plain text, where erasure can find them.
+/// Lists the fields that are set as `name=value`. Values are not escaped, so that an erasure can find them later.
 fn describe(request: &impl Serialize) -> String {
     let Ok(Value::Object(fields)) = serde_json::to_value(request) else {
         return String::new();
@@ -83,7 +79,8 @@ fn describe(request: &impl Serialize) -> String {
 }
 
 impl Operator {
-    /// `work` also gives a few words on what came of it. A dry run changes nothing, and so is not noted.
+    /// Does `work` and records it in the audit trail, with the short outcome that `work` returns beside its result.
+    /// A dry run changes nothing, so it is not recorded.
     async fn audited<T>(
         &self,
         action: &str,
@@ -109,10 +106,9 @@ impl Operator {
     pub async fn replay(&self, request: &ReplayRequest) -> Result<Matched, ApiError> {
         let (replay, filter) = (request.kind()?, &request.filter);
         if request.dry_run {
-            return Ok(Matched {
-                matched: self.ledger.replay_count(replay, filter).await?,
-                id: None,
-            });
+            return Ok(Matched::count(
+                self.ledger.replay_count(replay, filter).await?,
+            ));
         }
         let detail = Some(describe(filter))
             .filter(|text| !text.is_empty())
@@ -148,23 +144,14 @@ impl Operator {
     }
 
     pub async fn pause(&self, effect: &str, paused: bool) -> Result<Paused, ApiError> {
-        self.audited(
-            if paused { "pause" } else { "resume" },
-            effect,
-            false,
-            async {
-                match self.ledger.effect_pause(effect, paused).await? {
-                    true => Ok((
-                        Paused {
-                            effect: effect.to_owned(),
-                            paused,
-                        },
-                        "done".to_owned(),
-                    )),
-                    false => Err(OperationError::UnknownEffect(effect.to_owned()).into()),
-                }
-            },
-        )
+        let action = if paused { "pause" } else { "resume" };
+        self.audited(action, effect, false, async {
+            let effect = effect.to_owned();
+            if !self.ledger.effect_pause(&effect, paused).await? {
+                return Err(OperationError::UnknownEffect(effect).into());
+            }
+            Ok((Paused { effect, paused }, "done".to_owned()))
+        })
         .await
     }
 
@@ -174,7 +161,7 @@ impl Operator {
                 .processor
                 .backfill(&request.effect, request.since, request.dry_run)
                 .await?;
-            Ok((Matched { matched, id: None }, format!("{matched} created")))
+            Ok((Matched::count(matched), format!("{matched} created")))
         })
         .await
     }
@@ -198,7 +185,7 @@ impl Operator {
             *dry_run,
             async {
                 let matched = self.processor.mark_done(effect, keys, *dry_run).await?;
-                Ok((Matched { matched, id: None }, format!("{matched} new")))
+                Ok((Matched::count(matched), format!("{matched} new")))
             },
         )
         .await
@@ -264,7 +251,7 @@ impl Operator {
             discard: request.discard,
             dry_run: request.dry_run,
         };
-        // The trail must not keep what is being erased.
+        // The audit trail gets the name of the field only, so that it does not keep the value being erased.
         self.audited(
             "erase",
             &format!("source={source}, by {field}"),
@@ -272,7 +259,7 @@ impl Operator {
             async {
                 let erased = found(
                     self.ledger
-                        .erase(source, what, &sought::Value::new(value), options)
+                        .erase(source, what, &SoughtText::new(value), options)
                         .await?,
                     format_args!("source `{source}`"),
                 )?;
@@ -296,13 +283,7 @@ impl Operator {
             )?;
             self.processor.requeue(message).await?;
             self.ledger.quarantine_release(id, since).await?;
-            Ok((
-                Matched {
-                    matched: 1,
-                    id: None,
-                },
-                "sent to intake".to_owned(),
-            ))
+            Ok((Matched::count(1), "sent to intake".to_owned()))
         })
         .await
     }

@@ -1,0 +1,93 @@
+//! Builds a search from the filters that are set.
+
+use tokio_postgres::Row;
+use tokio_postgres::types::ToSql;
+
+use super::page::{Page, Window};
+use super::states::Openness;
+use crate::Error;
+use crate::connection::{Connection, column};
+
+/// A `where` clause made of fixed text. Values are always bound.
+#[derive(Default)]
+pub(crate) struct Conditions {
+    clauses: Vec<String>,
+    values: Vec<Box<dyn ToSql + Send + Sync>>,
+}
+
+impl Conditions {
+    pub(crate) fn require(&mut self, clause: &'static str) {
+        self.clauses.push(clause.to_owned());
+    }
+
+    /// Adds the clause with `value` in place of each `?`. Does nothing if there is no value.
+    pub(crate) fn bind(
+        &mut self,
+        clause: &'static str,
+        value: Option<impl ToSql + Send + Sync + 'static>,
+    ) {
+        if let Some(value) = value {
+            self.values.push(Box::new(value));
+            self.clauses
+                .push(clause.replace('?', &format!("${}", self.values.len())));
+        }
+    }
+
+    pub(super) fn require_openness(&mut self, openness: Openness) {
+        match openness {
+            Openness::Open => self.require("closed_at is null"),
+            Openness::Closed => self.require("closed_at is not null"),
+            Openness::All => {}
+        }
+    }
+
+    pub(crate) async fn search(
+        &self,
+        db: &Connection,
+        select: &str,
+        tail: &str,
+    ) -> Result<Vec<Row>, Error> {
+        let clauses: String = self
+            .clauses
+            .iter()
+            .map(|clause| format!(" and ({clause})"))
+            .collect();
+        let values: Vec<_> = self.values.iter().map(|value| &**value as _).collect();
+        db.search(&format!("{select} where true{clauses} {tail}"), &values)
+            .await
+    }
+
+    /// Reads one page, newest first. The first column of `select` must be `id`; the clause `before` compares it with the cursor.
+    pub(crate) async fn page<T>(
+        mut self,
+        db: &Connection,
+        select: &str,
+        before: &'static str,
+        window: Window,
+        view: impl Fn(&Row) -> Result<T, Error>,
+    ) -> Result<Page<T>, Error> {
+        self.bind(before, window.cursor);
+        let limit = usize::from(window.limit);
+        let mut rows = self
+            .search(db, select, &format!("order by 1 desc limit {}", limit + 1))
+            .await?;
+        let more = rows.len() > limit;
+        rows.truncate(limit);
+        let next = rows
+            .last()
+            .filter(|_| more)
+            .map(|row| row.get::<_, i64>("id").to_string());
+        Ok(Page {
+            data: rows.iter().map(view).collect::<Result<_, _>>()?,
+            next,
+        })
+    }
+}
+
+impl Connection {
+    /// Lists every source. A key's hash includes its source, so a search by key has to try each one.
+    pub(crate) async fn source_names(&self) -> Result<Vec<String>, Error> {
+        const SQL: &str = "select name from hookwell.sources union select source from hookwell.catch_ups where effect is null";
+        Ok(column(&self.query(SQL, &[]).await?, |row| row.get("name")))
+    }
+}
