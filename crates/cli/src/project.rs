@@ -26,7 +26,7 @@ pub struct DevState {
     pub database_url: String,
 }
 
-/// The right to be this project's `hookwell dev`. The kernel takes it back however the process ends.
+/// A file lock that allows one `hookwell dev` per project. The kernel releases it however the process ends.
 pub struct DevLock {
     directory: PathBuf,
     _file: File,
@@ -46,7 +46,8 @@ impl Project {
         self.directory().join(".hookwell")
     }
 
-    /// A state file whose lock is free was left by a killed process. Its ports may be someone else's by now.
+    /// Reads the state of a running `hookwell dev`. If the lock is free, the state file was left by a killed process and is
+    /// ignored, because another program may have its ports by now.
     pub fn running_dev(&self) -> Result<Option<DevState>, Error> {
         let (path, lock) = (
             self.private_directory().join(STATE),
@@ -95,7 +96,7 @@ impl Project {
 }
 
 impl DevLock {
-    /// Written under another name first, so that no reader sees half of it. Gives the file's path.
+    /// Writes the state file and gives its path. It is written under another name first, so that no reader sees half of it.
     pub fn announce(&self, state: &DevState) -> Result<PathBuf, Error> {
         let (draft, path) = (
             self.directory.join("dev.json.new"),

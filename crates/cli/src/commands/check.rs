@@ -36,7 +36,7 @@ pub async fn run(project: &Project, args: &Args) -> Result<(), Error> {
         }
     })?;
     let mut warnings: Vec<String> = config.warnings().iter().map(ToString::to_string).collect();
-    // A secret that is not to be had here may be where the services run. One that is here and unfit is wrong anywhere.
+    // A secret that is missing here may be set where the services run. A secret that is present but invalid is always wrong.
     let (absent, unfit): (Vec<_>, Vec<_>) = unusable_secrets(&config)
         .into_iter()
         .partition(|error| !matches!(error, hookwell_config::Error::Invalid { .. }));
@@ -107,7 +107,7 @@ fn unusable_secrets(config: &Config) -> Vec<hookwell_config::Error> {
     errors.extend(config.broker.ca_pem().err());
     errors.extend(config.ingest.public_url().err());
     for source in config.sources.values() {
-        // The services still start, or one source's expiry would take the others down at the next restart.
+        // Expired secrets do not stop the services from starting, since that would take the other sources down too.
         if source.secrets.iter().all(|entry| {
             entry
                 .until

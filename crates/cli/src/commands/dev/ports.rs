@@ -8,7 +8,7 @@ use hookwell_stack::Port;
 use crate::error::Error;
 
 /// Moves each address that the config leaves out to loopback, and to a free port if its own is taken.
-/// While the result lives, no other `hookwell dev` chooses the same ports.
+/// Until the result is dropped, no other `hookwell dev` chooses the same ports.
 pub fn assign(config: &mut Config) -> Result<Vec<Port>, Error> {
     let listeners = [
         &mut config.ingest.listen,

@@ -13,7 +13,7 @@ use crate::http;
 /// Nothing listens here.
 const CLOSED_DATABASE: &str = "postgres://drill@127.0.0.1:1/down";
 const MAX_TIMEOUT_MS: u128 = 5000;
-/// While destinations are down, so that runs reach the dead letters soon.
+/// The most attempts allowed while destinations are down, so that runs soon reach `dead_letter`.
 const FEW_ATTEMPTS: u32 = 3;
 
 /// What the drill puts in the place of the user's own settings.
@@ -78,7 +78,7 @@ pub fn rewrite(
     let mut file: Table = text
         .parse()
         .map_err(|_| Error::Drill("the config changed during the drill".to_owned()))?;
-    // Nobody is to be paged, and nothing repaired against an empty stand-in.
+    // Drop alerts and checks: a drill must not page anyone, or repair data to match an empty stand-in.
     file.retain(|name, _| ["sources", "effects"].contains(&name));
     let path = std::path::absolute(&config.path).on_file("find", &config.path)?;
     file.iter_mut()
@@ -151,7 +151,7 @@ pub fn rewrite(
     Ok(file.to_string())
 }
 
-/// The table under `key`, made if something shorter or nothing is there.
+/// Gives the table under `key`. A missing value, or a short form such as a string, is replaced with an empty table.
 fn table<'a>(parent: &'a mut Table, key: &str) -> &'a mut Table {
     let value = parent.entry(key).or_insert(false.into());
     if !value.is_table() {
@@ -160,7 +160,7 @@ fn table<'a>(parent: &'a mut Table, key: &str) -> &'a mut Table {
     value.as_table_mut().expect("it was just made a table")
 }
 
-/// The new file is elsewhere, so paths that were relative to the old one must be whole.
+/// Makes relative paths absolute, because the rewritten config is in another directory.
 fn anchor_paths(value: &mut Value, config: &Path) {
     for (key, value) in value.as_table_mut().into_iter().flatten() {
         match value {

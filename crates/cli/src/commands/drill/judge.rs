@@ -2,12 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::report::Finding;
+use super::report::Report;
 use super::rig::Rig;
 use super::scene::{Ending, Scene};
 use crate::output::count;
 
-/// The story with nothing going wrong. Every test must end as this does.
+/// The advice for a destination that acted twice.
+pub const HONOUR_THE_KEY: &str = "have the handler treat an Idempotency-Key that it has seen as done, in the transaction that does the work";
+
+/// Plays the story with nothing going wrong. Every test must end the same way.
 pub async fn reference(rig: &mut Rig) -> Result<Ending, String> {
     let told = async {
         let scene = Scene::new(rig).await?;
@@ -27,22 +30,22 @@ pub async fn reference(rig: &mut Rig) -> Result<Ending, String> {
     }
 }
 
-pub fn compare(ending: &Ending, reference: &Ending, fix: &str, finding: &mut Finding) {
+pub fn compare(ending: &Ending, reference: &Ending, fix: &str, report: &mut Report) {
     let (runs, expected) = (ending.runs_by_effect(), reference.runs_by_effect());
     if let Some(trouble) = ending.trouble() {
-        return finding.fail(trouble, fix);
+        return report.fail(trouble, fix);
     }
     if runs != expected {
-        return finding.cannot_judge(format!(
+        return report.cannot_judge(format!(
             "the runs were {runs:?}, not {expected:?}: a `once_per` key is the same in every test, though the drill changes ids and emails"
         ));
     }
     let Some((changes, expected)) = ending.changes.as_ref().zip(reference.changes.as_ref()) else {
-        return finding
+        return report
             .note("every run was done; with no `drill.state`, only Hookwell's part is judged");
     };
     if changes == expected {
-        return finding.note(format!(
+        return report.note(format!(
             "the business state is as with nothing going wrong ({})",
             count(changes.len() as u64, "change", "changes")
         ));
@@ -58,16 +61,16 @@ pub fn compare(ending: &Ending, reference: &Ending, fix: &str, finding: &mut Fin
         });
         left
     };
-    surplus(changes, expected).iter().for_each(|change| {
-        finding.fail(format!("unexpected in the business state: {change}"), fix)
-    });
+    surplus(changes, expected)
+        .iter()
+        .for_each(|change| report.fail(format!("unexpected in the business state: {change}"), fix));
     surplus(expected, changes)
         .iter()
-        .for_each(|change| finding.fail(format!("missing from the business state: {change}"), fix));
+        .for_each(|change| report.fail(format!("missing from the business state: {change}"), fix));
 }
 
 /// How often the HTTP destinations took a run's request again. A repeat under a new key fails the test.
-pub fn repeats(rig: &Rig, finding: &mut Finding) -> usize {
+pub fn repeats(rig: &Rig, report: &mut Report) -> usize {
     let taken = rig.proxy.traffic().taken.clone();
     let runs: BTreeSet<_> = taken
         .iter()
@@ -80,7 +83,7 @@ pub fn repeats(rig: &Rig, finding: &mut Finding) -> usize {
         .len()
         != runs.len()
     {
-        finding.fail(
+        report.fail(
             "a request was repeated under another idempotency key",
             "report this as a bug in Hookwell",
         );

@@ -1,8 +1,9 @@
 //! `hookwell drill`: plays one story of events under seven kinds of trouble, and compares each ending with an untroubled one.
 
-mod api;
 mod config;
 mod judge;
+mod outages;
+mod provider_api;
 mod proxy;
 mod report;
 mod rig;
@@ -17,7 +18,7 @@ use std::time::Instant;
 
 use hookwell_config::Config;
 
-use self::report::{Finding, Outcome};
+use self::report::{Grade, Report};
 use self::rig::Rig;
 pub use self::service::Service;
 use crate::error::{Error, OnFile};
@@ -49,50 +50,49 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         config::refuse_remote(&config)?;
     }
     let stop = hookwell_runtime::shutdown_on_signal()?;
-    let findings = stop
+    let reports = stop
         .run_until_cancelled(drill(project, config, &args))
         .await;
-    let findings =
-        findings.ok_or_else(|| Error::Drill("the drill was interrupted".to_owned()))??;
+    let reports = reports.ok_or_else(|| Error::Drill("the drill was interrupted".to_owned()))??;
 
-    std::fs::write(&args.junit, report::junit(&findings)).on_file("write", &args.junit)?;
-    let passed = findings
+    std::fs::write(&args.junit, report::junit(&reports)).on_file("write", &args.junit)?;
+    let passed = reports
         .iter()
-        .filter(|finding| finding.outcome == Outcome::Passed)
+        .filter(|report| report.outcome == Grade::Passed)
         .count();
-    let summary = format!("{passed} of {} passed", findings.len());
+    let summary = format!("{passed} of {} passed", reports.len());
     match args.json {
-        true => output::json(&serde_json::json!({ "passed": passed, "tests": findings }))?,
+        true => output::json(&serde_json::json!({ "passed": passed, "tests": reports }))?,
         false => output::line(format!(
             "{summary}. JUnit XML is in {}.",
             args.junit.display()
         ))?,
     }
-    if passed == findings.len() {
+    if passed == reports.len() {
         Ok(())
     } else {
         Err(Error::Drill(format!("only {summary}")))
     }
 }
 
-async fn drill(project: &Project, config: Config, args: &Args) -> Result<Vec<Finding>, Error> {
+async fn drill(project: &Project, config: Config, args: &Args) -> Result<Vec<Report>, Error> {
     let mut rig = Rig::start(project, config, args.processor.clone()).await?;
     let reference = judge::reference(&mut rig).await;
-    let mut findings = Vec::new();
+    let mut reports = Vec::new();
     for (number, name) in (1..)
         .zip(trials::NAMES)
         .filter(|(number, _)| args.only.is_empty() || args.only.contains(number))
     {
-        let (started, mut finding) = (Instant::now(), Finding::new(number, name));
-        if let Err(error) = trials::run(&mut rig, &reference, &mut finding).await {
-            finding.cannot_judge(error.to_string());
+        let (started, mut report) = (Instant::now(), Report::new(number, name));
+        if let Err(error) = trials::run(&mut rig, &reference, &mut report).await {
+            report.cannot_judge(error.to_string());
             rig.recover().await?;
         }
-        finding.seconds = started.elapsed().as_secs_f64();
+        report.seconds = started.elapsed().as_secs_f64();
         if !args.json {
-            finding.print()?;
+            report.print()?;
         }
-        findings.push(finding);
+        reports.push(report);
     }
-    Ok(findings)
+    Ok(reports)
 }

@@ -19,11 +19,11 @@ use crate::http;
 pub struct Traffic {
     /// Answer 500, and pass nothing on.
     pub down: bool,
-    /// Effects whose next success is passed on, but never answered.
+    /// Effects whose next successful answer is withheld from the processor, although the destination has acted.
     pub swallow: HashSet<String>,
     /// How many answers have been swallowed.
     pub swallowed: usize,
-    /// What the destinations took.
+    /// The requests that destinations answered with success.
     pub taken: Vec<Taken>,
 }
 

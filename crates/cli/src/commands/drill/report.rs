@@ -1,4 +1,4 @@
-//! A test's verdict and evidence, for a terminal and as JUnit XML.
+//! A test's grade and evidence, for a terminal and as JUnit XML.
 
 use serde::Serialize;
 
@@ -7,29 +7,29 @@ use crate::output;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum Grade {
     Passed,
     Failed,
     NotJudged,
 }
 
 #[derive(Serialize)]
-pub struct Finding {
+pub struct Report {
     pub number: u8,
     name: &'static str,
-    pub outcome: Outcome,
+    pub outcome: Grade,
     evidence: Vec<String>,
     /// The change that would mend a failure.
     fix: Option<String>,
     pub seconds: f64,
 }
 
-impl Finding {
+impl Report {
     pub fn new(number: u8, name: &'static str) -> Self {
         Self {
             number,
             name,
-            outcome: Outcome::Passed,
+            outcome: Grade::Passed,
             evidence: Vec::new(),
             fix: None,
             seconds: 0.0,
@@ -40,27 +40,27 @@ impl Finding {
         self.evidence.push(evidence.into());
     }
 
-    /// The first fix stands.
+    /// Marks the test as failed. If it fails more than once, only the first fix is kept.
     pub fn fail(&mut self, evidence: impl Into<String>, fix: impl Into<String>) {
         self.note(evidence);
-        self.outcome = Outcome::Failed;
+        self.outcome = Grade::Failed;
         self.fix.get_or_insert(fix.into());
     }
 
     pub fn cannot_judge(&mut self, why: impl Into<String>) {
         self.note(why);
-        if self.outcome == Outcome::Passed {
-            self.outcome = Outcome::NotJudged;
+        if self.outcome == Grade::Passed {
+            self.outcome = Grade::NotJudged;
         }
     }
 
     pub fn print(&self) -> Result<(), Error> {
-        let verdict = match self.outcome {
-            Outcome::Passed => "PASS",
-            Outcome::Failed => "FAIL",
-            Outcome::NotJudged => "COULD NOT BE JUDGED",
+        let grade = match self.outcome {
+            Grade::Passed => "PASS",
+            Grade::Failed => "FAIL",
+            Grade::NotJudged => "COULD NOT BE JUDGED",
         };
-        output::line(format!("{verdict}  {}. {}", self.number, self.name))?;
+        output::line(format!("{grade}  {}. {}", self.number, self.name))?;
         self.evidence
             .iter()
             .try_for_each(|line| output::line(format!("      {line}")))?;
@@ -71,27 +71,27 @@ impl Finding {
 }
 
 /// A test that could not be judged is an `error`, never `skipped`, which CI would take for success.
-pub fn junit(findings: &[Finding]) -> String {
+pub fn junit(reports: &[Report]) -> String {
     let count = |outcome| {
-        findings
+        reports
             .iter()
-            .filter(|finding| finding.outcome == outcome)
+            .filter(|report| report.outcome == outcome)
             .count()
     };
     let mut xml = format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"hookwell drill\" tests=\"{}\" failures=\"{}\" errors=\"{}\">\n",
-        findings.len(),
-        count(Outcome::Failed),
-        count(Outcome::NotJudged)
+        reports.len(),
+        count(Grade::Failed),
+        count(Grade::NotJudged)
     );
-    for Finding {
+    for Report {
         number,
         name,
         outcome,
         evidence,
         fix,
         seconds,
-    } in findings
+    } in reports
     {
         let evidence = evidence
             .iter()
@@ -99,12 +99,12 @@ pub fn junit(findings: &[Finding]) -> String {
             .collect::<Vec<_>>()
             .join("\n");
         let inner = match outcome {
-            Outcome::Passed => format!("<system-out>{evidence}</system-out>"),
-            Outcome::Failed => format!(
+            Grade::Passed => format!("<system-out>{evidence}</system-out>"),
+            Grade::Failed => format!(
                 "<failure message=\"{}\">{evidence}</failure>",
                 escape(fix.as_deref().unwrap_or_default())
             ),
-            Outcome::NotJudged => {
+            Grade::NotJudged => {
                 format!("<error message=\"could not be judged\">{evidence}</error>")
             }
         };
@@ -129,9 +129,9 @@ mod tests {
 
     #[test]
     fn what_could_not_be_judged_is_an_error_and_evidence_stays_text() {
-        let mut finding = Finding::new(1, "A test");
-        finding.cannot_judge("<a>\0&");
-        let xml = junit(&[finding]);
+        let mut report = Report::new(1, "A test");
+        report.cannot_judge("<a>\0&");
+        let xml = junit(&[report]);
         assert!(
             xml.contains(r#"errors="1""#) && xml.contains(r">&lt;a&gt;\u{0}&amp;</error>"),
             "{xml}"

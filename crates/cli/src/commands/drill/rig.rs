@@ -39,11 +39,11 @@ pub struct Rig {
     overrides: Overrides,
     own_processor: Option<PathBuf>,
     client: Client,
-    /// Of ingest, its ops port, the processor's ops port and the admin API.
+    /// In order: ingest's port, its ops port, the processor's ops port and the admin API.
     ports: [Port; 4],
     ingest: Option<Running>,
     processor: Option<Running>,
-    // Last, so that the services are gone before their servers and files are.
+    // Fields are dropped in order. These two come last, so that the services stop before their servers and files go.
     pub stack: Stack,
     directory: TempDir,
 }
@@ -177,7 +177,7 @@ impl Rig {
         Ok(())
     }
 
-    /// Undoes whatever a test that broke off had broken.
+    /// Restarts whatever an aborted test left stopped.
     pub async fn recover(&mut self) -> Result<(), Error> {
         if self.stack.rabbitmq.pid().is_none() {
             block_in_place(|| self.stack.rabbitmq.restart())?;
@@ -215,7 +215,7 @@ impl Rig {
         Ok(running)
     }
 
-    /// With no key, the request is not signed at all.
+    /// Posts the event to ingest once. With no key, the request is not signed.
     pub async fn post(
         &self,
         step: &Step,
@@ -256,7 +256,7 @@ impl Rig {
         .status)
     }
 
-    /// As a provider does: again and again, until it is taken.
+    /// Delivers the event, and retries after a 503 as a provider would.
     pub async fn deliver(&self, step: &Step) -> Result<(), Error> {
         wait("ingest to accept an event", async || {
             match self.post(step, Some(&self.key), Timestamp::now()).await? {

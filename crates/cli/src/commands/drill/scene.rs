@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::rig::{Rig, wait};
 use super::story::{Renamed, Step};
-use super::{api, state};
+use super::{provider_api, state};
 use crate::admin;
 use crate::error::Error;
 
@@ -57,7 +57,7 @@ impl Scene {
     /// Delivers the events in order, and waits for each one's runs to be tried before the next.
     pub async fn play(&self, rig: &Rig, steps: &[Step]) -> Result<(), Error> {
         for step in steps {
-            api::happen(&rig.api, &rig.source, step);
+            provider_api::put_object(&rig.api, &rig.source, step);
             rig.deliver(step).await?;
             settle(rig, step, Until::Tried).await?;
         }

@@ -1,4 +1,4 @@
-//! The events that the drill plays. Each test gets them under fresh ids, so that none meets another's leavings.
+//! The events that the drill plays. Each test gets them under fresh ids, so that no test sees what another left behind.
 
 use std::path::PathBuf;
 
@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::error::{Error, OnFile};
 use crate::random;
 
-/// In the order in which they happened.
+/// The events, in the order in which they happened.
 pub struct Story(Vec<Sample>);
 
 /// One delivery, and what Hookwell will make of it.
@@ -74,7 +74,7 @@ impl Story {
         Ok(Self(samples))
     }
 
-    /// One event of each type that an effect takes, all about the same things.
+    /// Makes up one event of each type that an effect takes, all about the same objects.
     fn invent(config: &Config, source: &Source) -> Self {
         let usual = source.provider.defaults().sample_type;
         let mut types = Vec::new();
@@ -127,7 +127,7 @@ impl Story {
         Self(types.iter().enumerate().map(sample).collect())
     }
 
-    /// Leaves out events that the source's allowlist would.
+    /// Copies the story under fresh ids, without the events that the source's `types` would not allow.
     pub fn tell(&self, source: &Source) -> Result<(Vec<Step>, Renamed), Error> {
         let tag = u64::from_str_radix(&random::token()?[..5], 16).unwrap_or_default() + 1_000_000;
         let (mut steps, mut renamed) = (Vec::new(), Renamed::default());
@@ -169,7 +169,7 @@ impl Renamed {
         new
     }
 
-    /// Changes whatever names a thing, in the same way wherever it appears.
+    /// Adds the tag to every field that looks like an id or an email address. Equal values stay equal.
     fn apply(&mut self, key: &str, value: &mut Value, tag: u64) {
         let names = [
             "id",
@@ -201,7 +201,7 @@ impl Renamed {
         }
     }
 
-    /// Puts the story's own ids back, so that two tellings can be compared.
+    /// Puts the story's own ids back, so that two scenes can be compared.
     pub fn undo(&self, text: String) -> String {
         self.0
             .iter()

@@ -1,21 +1,20 @@
-//! The seven tests.
+//! Runs one of the seven tests. Those in which deliveries are repeated, reordered, forged or omitted are here; the rest
+//! are in `outages`.
 
 use std::collections::BTreeMap;
 
-use hookwell_admin::{PassRequest, ReplayRequest};
+use hookwell_admin::PassRequest;
 use hookwell_config::Secret;
 use hookwell_ledger::RunState;
-use hookwell_ledger::browse::{PassView, RunFilter};
+use hookwell_ledger::browse::PassView;
 use jiff::{SignedDuration, Timestamp};
 use reqwest::StatusCode;
 
-use tokio::task::block_in_place;
-
-use super::judge::{compare, repeats};
-use super::report::Finding;
+use super::judge::{HONOUR_THE_KEY, compare, repeats};
+use super::report::Report;
 use super::rig::{Rig, wait};
 use super::scene::{Ending, Scene, Until, find, settle};
-use super::{api, story};
+use super::{outages, provider_api, story};
 use crate::admin;
 use crate::error::Error;
 use crate::output::count;
@@ -30,40 +29,38 @@ pub const NAMES: [&str; 7] = [
     "An event is omitted",
 ];
 
-const HONOUR_THE_KEY: &str = "have the handler treat an Idempotency-Key that it has seen as done, in the transaction that does the work";
-
 pub async fn run(
     rig: &mut Rig,
     reference: &Result<Ending, String>,
-    finding: &mut Finding,
+    report: &mut Report,
 ) -> Result<(), Error> {
     let scene = Scene::new(rig).await?;
-    if finding.number == 5 {
-        return invalid_signature(rig, &scene, finding).await;
+    if report.number == 5 {
+        return invalid_signature(rig, &scene, report).await;
     }
     let reference = reference
         .as_ref()
         .map_err(|why| Error::Drill(format!("with nothing going wrong, {why}")))?;
-    let fix = match finding.number {
-        1 => twice(rig, &scene, finding).await?,
-        2 => wrong_order(rig, &scene, finding).await?,
-        3 => crash(rig, &scene, finding).await?,
-        4 => queue_fails(rig, &scene, finding).await?,
-        6 => destination_fails(rig, &scene, finding).await?,
-        _ => match omission(rig, &scene, reference, finding).await? {
+    let fix = match report.number {
+        1 => twice(rig, &scene, report).await?,
+        2 => wrong_order(rig, &scene, report).await?,
+        3 => outages::crash(rig, &scene, report).await?,
+        4 => outages::queue_fails(rig, &scene, report).await?,
+        6 => outages::destination_fails(rig, &scene, report).await?,
+        _ => match omission(rig, &scene, reference, report).await? {
             Some(fix) => fix,
             None => return Ok(()),
         },
     };
-    compare(&scene.end(rig).await?, reference, &fix, finding);
+    compare(&scene.end(rig).await?, reference, &fix, report);
     Ok(())
 }
 
-// Each test returns the advice to print if its ending differs from that of the play-through with no trouble.
+// Each test returns the advice to print if its ending differs from the reference.
 
-async fn twice(rig: &Rig, scene: &Scene, finding: &mut Finding) -> Result<String, Error> {
+async fn twice(rig: &Rig, scene: &Scene, report: &mut Report) -> Result<String, Error> {
     for step in &scene.steps {
-        api::happen(&rig.api, &rig.source, step);
+        provider_api::put_object(&rig.api, &rig.source, step);
         tokio::try_join!(rig.deliver(step), rig.deliver(step))?;
         settle(rig, step, Until::Tried).await?;
     }
@@ -76,30 +73,30 @@ async fn twice(rig: &Rig, scene: &Scene, finding: &mut Finding) -> Result<String
         })
         .await?;
     }
-    finding.note(format!(
+    report.note(format!(
         "each of {} was delivered three times, and stored once",
         count(scene.steps.len() as u64, "event", "events")
     ));
-    if repeats(rig, finding) > 0 {
-        finding.note("a request was repeated because its answer came too late");
+    if repeats(rig, report) > 0 {
+        report.note("a request was repeated because its answer came too late");
     }
     Ok(HONOUR_THE_KEY.to_owned())
 }
 
-async fn wrong_order(rig: &Rig, scene: &Scene, finding: &mut Finding) -> Result<String, Error> {
+async fn wrong_order(rig: &Rig, scene: &Scene, report: &mut Report) -> Result<String, Error> {
     if scene.steps.len() < 2 {
-        finding
+        report
             .cannot_judge("there is only one event; give `drill.events` several about one object");
     }
     scene
         .steps
         .iter()
-        .for_each(|step| api::happen(&rig.api, &rig.source, step));
+        .for_each(|step| provider_api::put_object(&rig.api, &rig.source, step));
     for step in scene.steps.iter().rev() {
         rig.deliver(step).await?;
         settle(rig, step, Until::Tried).await?;
     }
-    finding.note("the events were delivered from the newest to the oldest");
+    report.note("the events were delivered from the newest to the oldest");
     let ending = scene.end(rig).await?;
     let mut performed = BTreeMap::<_, Vec<_>>::new();
     for (index, run) in ending
@@ -145,8 +142,8 @@ async fn wrong_order(rig: &Rig, scene: &Scene, finding: &mut Finding) -> Result<
     let evidence = format!("`{effect}` performed {older} after the newer {newer}, for one object");
     let fix = format!("set `latest_only = true` on [effects.{effect}]");
     match ending.changes {
-        Some(_) => finding.note(evidence),
-        None => finding.fail(
+        Some(_) => report.note(evidence),
+        None => report.fail(
             evidence,
             format!("{fix}, or set `drill.state` to show that the order does not matter"),
         ),
@@ -154,75 +151,7 @@ async fn wrong_order(rig: &Rig, scene: &Scene, finding: &mut Finding) -> Result<
     Ok(fix)
 }
 
-async fn crash(rig: &mut Rig, scene: &Scene, finding: &mut Finding) -> Result<String, Error> {
-    let effects = rig.proxy.effects();
-    rig.proxy.traffic().swallow = effects;
-    for (index, step) in scene.steps.iter().enumerate() {
-        api::happen(&rig.api, &rig.source, step);
-        rig.deliver(step).await?;
-        // Once right after a 200, and then whenever a destination has acted and its answer is still on the way.
-        let mut crashes = index == 0;
-        loop {
-            if crashes {
-                rig.restart_processor(false).await?;
-            }
-            let look = async || {
-                let tried = find(rig, step)
-                    .await?
-                    .is_some_and(|event| Until::Tried.is_reached(&event));
-                let swallowed = std::mem::take(&mut rig.proxy.traffic().swallowed) > 0;
-                Ok((swallowed || tried).then_some(swallowed))
-            };
-            crashes = wait("an attempt", look).await?;
-            if !crashes {
-                break;
-            }
-        }
-    }
-    rig.proxy.traffic().swallow.clear();
-    scene.rest(rig).await?;
-    finding.note("the processor was killed with SIGKILL after ingest's 200");
-    if let repeats @ 1.. = repeats(rig, finding) {
-        finding.note(format!(
-            "and after a destination had acted: {} again under the same key",
-            count(repeats as u64, "request came", "requests came")
-        ));
-    }
-    Ok(HONOUR_THE_KEY.to_owned())
-}
-
-async fn queue_fails(rig: &Rig, scene: &Scene, finding: &mut Finding) -> Result<String, Error> {
-    let (before, after) = scene.steps.split_at(scene.steps.len() / 2);
-    scene.play(rig, before).await?;
-    block_in_place(|| rig.stack.rabbitmq.kill())?;
-    let status = rig
-        .post(&after[0], Some(&rig.key), Timestamp::now())
-        .await?;
-    block_in_place(|| rig.stack.rabbitmq.restart())?;
-    match status {
-        StatusCode::SERVICE_UNAVAILABLE => finding.note(
-            "with RabbitMQ killed, ingest answered 503; after its restart, the retry was taken",
-        ),
-        _ => finding.fail(
-            format!("with RabbitMQ killed, ingest answered {status}"),
-            "report this as a bug in Hookwell",
-        ),
-    }
-    if !rig.source.provider.defaults().retries && rig.source.reconcile.is_none() {
-        let evidence = format!(
-            "but {} does not retry, so that event would be lost",
-            rig.source.provider.name()
-        );
-        finding.fail(
-            evidence,
-            format!("set `reconcile` on [sources.{}]", rig.source.name),
-        );
-    }
-    scene.play(rig, after).await?;
-    Ok(HONOUR_THE_KEY.to_owned())
-}
-
-async fn invalid_signature(rig: &Rig, scene: &Scene, finding: &mut Finding) -> Result<(), Error> {
+async fn invalid_signature(rig: &Rig, scene: &Scene, report: &mut Report) -> Result<(), Error> {
     let (step, now) = (&scene.steps[0], Timestamp::now());
     let stranger = rig
         .source
@@ -240,8 +169,8 @@ async fn invalid_signature(rig: &Rig, scene: &Scene, finding: &mut Finding) -> R
     }
     for (what, key, time) in tries {
         match rig.post(step, key, time).await? {
-            StatusCode::UNAUTHORIZED => finding.note(format!("{what}: 401")),
-            status => finding.fail(
+            StatusCode::UNAUTHORIZED => report.note(format!("{what}: 401")),
+            status => report.fail(
                 format!("{what}: {status}"),
                 format!("lower `tolerance` on [sources.{}]", rig.source.name),
             ),
@@ -253,7 +182,7 @@ async fn invalid_signature(rig: &Rig, scene: &Scene, finding: &mut Finding) -> R
             .await?
             .is_some_and(|changes| !changes.is_empty())
     {
-        finding.fail(
+        report.fail(
             "the event was stored, or the business state changed",
             "see that only Hookwell writes to what `drill.state` reads",
         );
@@ -261,57 +190,12 @@ async fn invalid_signature(rig: &Rig, scene: &Scene, finding: &mut Finding) -> R
     Ok(())
 }
 
-async fn destination_fails(
-    rig: &mut Rig,
-    scene: &Scene,
-    finding: &mut Finding,
-) -> Result<String, Error> {
-    rig.restart_processor(true).await?;
-    scene.play(rig, &scene.steps).await?;
-    let down = scene.end(rig).await?;
-    rig.restart_processor(false).await?;
-    let mut dead = 0;
-    for (index, run) in down
-        .runs()
-        .filter(|(_, run)| !matches!(run.state, RunState::Waiting | RunState::Superseded))
-    {
-        let table = format!("[effects.{}]", run.effect);
-        match (run.state, run.attempt_count) {
-            (RunState::DeadLetter, 2..) if run.incident.is_some() => dead += 1,
-            (RunState::DeadLetter, _) => finding.fail(
-                format!("`{}` was not retried", run.effect),
-                format!("raise `retry.attempts` on {table}"),
-            ),
-            (state, _) => finding.fail(
-                format!("a 500 left `{}` {state}", run.effect),
-                format!("take 500 out of `success_on` and `give_up_on` on {table}"),
-            ),
-        }
-        // Replay one run at a time, so that they keep their order. Another test covers the wrong order.
-        let filter = RunFilter {
-            run: Some(run.id),
-            ..RunFilter::default()
-        };
-        let replay = ReplayRequest {
-            filter,
-            dry_run: false,
-        };
-        admin::call(rig.admin.post("replays").json(&replay)).await?;
-        settle(rig, &scene.steps[index], Until::Tried).await?;
-    }
-    finding.note(format!(
-        "with 500 from HTTP destinations and databases refusing, {} retried, dead-lettered under an incident, and replayed",
-        count(dead, "run was", "runs were")
-    ));
-    Ok("have the handler cope with an event that comes late".to_owned())
-}
-
 /// Gives None if reconciliation did not recover the event, in which case there is no ending to compare.
 async fn omission(
     rig: &Rig,
     scene: &Scene,
     reference: &Ending,
-    finding: &mut Finding,
+    report: &mut Report,
 ) -> Result<Option<String>, Error> {
     let (source, last) = (
         &rig.source,
@@ -327,7 +211,7 @@ async fn omission(
             r#"set `api = {{ token = {{ env = "…" }} }}` and `reconcile = {{ every = "5m" }}` on [sources.{}]"#,
             source.name
         );
-        finding.fail(
+        report.fail(
             format!(
                 "nothing would look for a {} that is never delivered",
                 omitted.event.r#type
@@ -337,8 +221,8 @@ async fn omission(
         return Ok(None);
     };
     scene.play(rig, &scene.steps[..last]).await?;
-    api::happen(&rig.api, source, omitted);
-    api::log(&rig.api, source, &settings.log, &scene.steps[..=last]);
+    provider_api::put_object(&rig.api, source, omitted);
+    provider_api::log(&rig.api, source, &settings.log, &scene.steps[..=last]);
     let since = scene
         .steps
         .iter()
@@ -364,13 +248,13 @@ async fn omission(
         omitted.event.r#type, pass.read, pass.recovered
     );
     if pass.recovered != 1 {
-        finding.fail(
+        report.fail(
             format!("{evidence}, with error {}", serde_json::json!(pass.error)),
             format!("check `reconcile` and `types` on [sources.{}]", source.name),
         );
         return Ok(None);
     }
-    finding.note(evidence);
+    report.note(evidence);
     settle(rig, omitted, Until::Tried).await?;
     scene.play(rig, &scene.steps[last + 1..]).await?;
     Ok(Some(

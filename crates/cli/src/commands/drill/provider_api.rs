@@ -15,8 +15,8 @@ fn payload(source: &Source, step: &Step) -> Json {
         .unwrap_or_default()
 }
 
-/// Makes the event's object what a fetch finds.
-pub fn happen(api: &StandIn, source: &Source, step: &Step) {
+/// Stores the event's object in the stand-in, so that an effect's `fetch` finds it.
+pub fn put_object(api: &StandIn, source: &Source, step: &Step) {
     let payload = payload(source, step);
     let path = source
         .provider
@@ -34,7 +34,7 @@ pub fn happen(api: &StandIn, source: &Source, step: &Step) {
 
 /// Lists the events in the provider's log.
 pub fn log(api: &StandIn, source: &Source, log: &Log, steps: &[Step]) {
-    // The user's files may have been saved long ago.
+    // The user's event files may be older than the provider's log normally goes back.
     api.state().stripe.keeps_everything = true;
     let mut items = Vec::new();
     for step in steps {
@@ -75,7 +75,7 @@ pub fn log(api: &StandIn, source: &Source, log: &Log, steps: &[Step]) {
     }
     if let Log::Described(log) = log {
         let (list, mut first) = (log.list.clone(), Some(items));
-        // One page, and an empty one for a list that is paged until it runs out.
+        // The first request gets every item. Later ones get an empty page, which ends the paging.
         api.meddle(move |_, _| {
             let mut page = Value::Null;
             list.items
