@@ -8,12 +8,10 @@ mod effects;
 mod erase;
 mod events;
 mod gate;
-mod group;
 mod identity;
 mod incidents;
 mod intake;
 mod journal;
-mod markers;
 mod migrate;
 mod migrations;
 pub mod prune;
@@ -30,7 +28,6 @@ pub use effects::{EffectName, Registered};
 pub use erase::*;
 pub use events::StoredEvent;
 pub use gate::{Closed, Limits};
-pub use group::{GroupError, Member};
 pub use hookwell_model::{
     Content, EffectId, ErrorKind, EventFacts, EventId, Fault, FindingId, Hash, IncidentId,
     IncidentKind, InvalidId, MessageId, Outcome, PassId, ReplayId, RunId, RunKey, RunState,
@@ -40,7 +37,6 @@ pub use hookwell_postgres::{Address, Error, Param, Pool};
 pub use incidents::{Alert, Resolution, Resolved, Route};
 pub use intake::*;
 pub use journal::AuditEntry;
-pub use markers::Markers;
 pub use reroute::Missed;
 pub use runs::{Attempt, Claim, Claimed, Expired, Finished, NewRun, Replay, Routed, Turn, Woken};
-pub use target::{Commit, Session, Target, Work};
+pub use target::{Commit, GroupError, Markers, Member, Session, Target, Work};

@@ -33,11 +33,14 @@ pub struct Claimed {
     pub event: Option<StoredEvent>,
 }
 
+/// A run's exclusive hold on its object.
+#[derive(Clone)]
 pub struct Turn {
     /// Rises with every attempt for the object.
     pub sequence: i64,
     /// Another run of the same version has started, so either payload may be the stale one.
     pub tied: bool,
+    /// The key of the object's marker in a user's database.
     pub(crate) fence: String,
 }
 

@@ -75,6 +75,7 @@ const RUN_DEAD_LETTER: &str =
 /// The parameters of a transition.
 pub(crate) fn columns<'a>(
     results: &'a [(&'a Attempt, Verdict)],
+    row_counts: Vec<Option<i64>>,
 ) -> [Box<dyn ToSql + Send + Sync + 'a>; 10] {
     [
         Box::new(column(results, |(a, _)| a.run.0)),
@@ -92,7 +93,7 @@ pub(crate) fn columns<'a>(
         Box::new(column(results, |(_, verdict)| {
             verdict.delay().map(|delay| delay.as_secs_f64())
         })),
-        Box::new(column(results, |(a, _)| a.rows.map(u64::cast_signed))),
+        Box::new(row_counts),
     ]
 }
 
@@ -112,7 +113,8 @@ impl Connection {
             return Ok(Vec::new());
         }
         chosen.sort_unstable_by_key(|(attempt, _)| attempt.run);
-        let columns = columns(&chosen);
+        let row_counts = column(&chosen, |(a, _)| a.rows.map(u64::cast_signed));
+        let columns = columns(&chosen, row_counts);
         self.query(sql, &columns.each_ref().map(|column| &**column as _))
             .await
     }

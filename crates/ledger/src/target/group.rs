@@ -3,21 +3,22 @@
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use tokio_postgres::types::ToSql;
 
-use crate::target::Proof;
-use crate::{Attempt, Claimed, Commit, Error, Param, Target, Work, markers};
+use super::proof::{Commit, Work, Written};
+use super::session::Target;
+use crate::connection::column;
+use crate::{Attempt, Claimed, Error, Param, Turn};
 
 /// What one run brings to a group.
 pub struct Member {
     attempt: Attempt,
     params: Vec<Param>,
     idempotency_key: String,
-    fence: Option<(String, i64)>,
+    turn: Option<Turn>,
 }
 
 pub enum GroupError {
-    /// Nothing was committed. Alone, each run will find out whether the trouble was its own.
+    /// Nothing was committed. Each run should be tried alone, which shows whether it caused the failure.
     RolledBack { slow: bool },
     /// The commit may have gone through.
     Unknown(Error),
@@ -25,15 +26,11 @@ pub enum GroupError {
 
 impl Member {
     pub fn new(run: &Claimed, attempt: &Attempt, params: Vec<Param>) -> Self {
-        let fence = run
-            .turn
-            .as_ref()
-            .map(|turn| (turn.fence.clone(), turn.sequence));
         Self {
             attempt: attempt.clone(),
             params,
             idempotency_key: run.idempotency_key.clone(),
-            fence,
+            turn: run.turn.clone(),
         }
     }
 
@@ -60,7 +57,7 @@ impl Target {
             .map_err(|_| GroupError::RolledBack { slow: true })?;
         let write = async {
             let work = session.open(budget, patience).await?;
-            let counts = self.write(&work, statement, members).await?;
+            let counts = write_all(&work, statement, members).await?;
             Ok::<_, Error>(counts.map(|counts| (work, counts)))
         };
         // A connection that is not released is closed, which also ends whatever is still queued on it.
@@ -83,44 +80,29 @@ impl Target {
         session.release();
         Ok((commit, counts))
     }
+}
 
-    /// Writes the members and their proofs. None if some member is done already, or has been taken over.
-    async fn write(
-        &self,
-        work: &Work<'_>,
-        statement: &str,
-        members: &[&Member],
-    ) -> Result<Option<Vec<u64>>, Error> {
-        let writes = async {
-            let statement = work.prepare(statement).await?;
-            let writes = members
-                .iter()
-                .map(|member| work.transaction().execute_raw(&statement, &member.params));
-            Ok::<_, Error>(try_join_all(writes).await?)
-        };
-        if let Proof::Transition(schema) = &self.proof {
-            let counts = writes.await?;
-            let attempts: Vec<_> = (members.iter().zip(&counts))
-                .map(|(member, rows)| Attempt {
-                    rows: Some(*rows),
-                    ..member.attempt.clone()
-                })
-                .collect();
-            let current = work.succeed(schema, &Vec::from_iter(&attempts)).await?;
-            return Ok(current.then_some(counts));
-        }
-        let keys: Vec<[&(dyn ToSql + Sync); 1]> = members
-            .iter()
-            .map(|member| [&member.idempotency_key as _])
-            .collect();
-        if !work.mark(markers::INSERT, &keys).await? {
-            return Ok(None);
-        }
-        let counts = writes.await?;
-        let fences: Vec<[&(dyn ToSql + Sync); 2]> =
-            (members.iter().filter_map(|member| member.fence.as_ref()))
-                .map(|(key, sequence)| [key as _, sequence as _])
-                .collect();
-        Ok(work.mark(markers::FENCE, &fences).await?.then_some(counts))
+/// Writes the members with their proofs, and gives their counts of rows. None if one is done already or taken over.
+async fn write_all(
+    work: &Work<'_>,
+    statement: &str,
+    members: &[&Member],
+) -> Result<Option<Vec<u64>>, Error> {
+    let keys = column(members, |member| &member.idempotency_key);
+    if !work.reserve(&keys).await? {
+        return Ok(None);
     }
+    let statement = work.prepare(statement).await?;
+    let writes = members
+        .iter()
+        .map(|member| work.transaction().execute_raw(&statement, &member.params));
+    let counts = try_join_all(writes).await?;
+    let written: Vec<_> = (members.iter().zip(&counts))
+        .map(|(member, rows)| Written {
+            attempt: &member.attempt,
+            rows: Some(*rows),
+            turn: member.turn.as_ref(),
+        })
+        .collect();
+    Ok(work.prove(&written).await?.then_some(counts))
 }

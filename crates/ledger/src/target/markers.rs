@@ -5,20 +5,20 @@ use hookwell_postgres::{Error, Pool, Schema};
 const TABLE: &str = "hookwell_markers \
     (key text primary key, sequence bigint not null default 0, marked_at timestamptz not null default now())";
 
-/// Waits for a concurrent attempt's insert, and then knows whether that one committed.
-pub(crate) const INSERT: &str =
+/// If another attempt has inserted the same key, this waits to see whether that attempt commits.
+pub(super) const INSERT: &str =
     "insert into hookwell_markers (key) values ($1) on conflict do nothing";
 
 /// A marker may be committed here and not yet on the synchronous standby, and a transaction that writes nothing does not
 /// wait for that standby. Locking a row is a write.
-pub(crate) const LOCK: &str = "select from hookwell_markers where key = $1 for key share";
+pub(super) const LOCK: &str = "select from hookwell_markers where key = $1 for key share";
 
-/// Takes over a marker that has outlived its key, as those did that were made before markers were pruned.
-pub(crate) const RENEW: &str =
+/// Takes over a marker that is older than its key's retention. Releases that did not prune markers left such rows.
+pub(super) const RENEW: &str =
     "update hookwell_markers set marked_at = now() where key = $1 and marked_at < $2";
 
 /// The ledger's guard cannot reach into another database, so there an object's marker refuses a stale attempt.
-pub(crate) const FENCE: &str = "
+pub(super) const FENCE: &str = "
     insert into hookwell_markers as m (key, sequence) values ($1, $2)
     on conflict (key) do update set sequence = excluded.sequence, marked_at = now() where m.sequence < excluded.sequence";
 
