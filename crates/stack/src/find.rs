@@ -1,12 +1,11 @@
-//! Where the servers' programs are, and installing them when they are nowhere.
+//! Where the servers' programs are.
 
 use std::{
     env, fs,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
 };
 
-use crate::{Error, error::Doing, pgbouncer, postgres, rabbitmq};
+use crate::{Error, error::Doing};
 
 const HOMEBREW: [&str; 3] = [
     "/opt/homebrew/opt",
@@ -24,7 +23,7 @@ pub(crate) struct Package {
 }
 
 impl Package {
-    /// The first installation that `inspect` accepts. An override is never passed over.
+    /// The first installation that `inspect` accepts. If the override variable is set, only its path is tried.
     pub fn find<T>(&self, inspect: impl Fn(&Path) -> Option<T>) -> Result<T, Error> {
         if let Some(path) = env::var_os(self.variable).filter(|path| !path.is_empty()) {
             let path = std::path::absolute(&path).doing("resolve", &path)?;
@@ -47,46 +46,8 @@ impl Package {
     }
 }
 
-/// Installs whichever server cannot be found, saying so first on standard error: from conda-forge
-/// where micromamba, mamba or conda exists, else with apt or Homebrew.
-pub fn install_missing() -> Result<(), Error> {
-    let search = || [rabbitmq::find().err(), postgres::find().err()];
-    let mut missing = Vec::new();
-    for error in search().into_iter().flatten() {
-        match error {
-            Error::NotInstalled { package, .. } => missing.push(package),
-            other => return Err(other),
-        }
-    }
-    if missing.is_empty() {
-        return Ok(());
-    }
-    install(&missing)?;
-    search().into_iter().flatten().next().map_or(Ok(()), Err)
-}
-
-/// Installs the PgBouncer that the tests need, unless it is found.
-pub fn install_pooler() -> Result<(), Error> {
-    if matches!(pgbouncer::find(), Err(Error::NoPgBouncer)) {
-        install(&["pgbouncer"])?;
-    }
-    pgbouncer::find().map(drop)
-}
-
-/// The script explains its own failure, and searching again names what is still missing.
-fn install(packages: &[&str]) -> Result<(), Error> {
-    Command::new("/bin/sh")
-        .args(["-c", include_str!("../install.sh"), "install.sh"])
-        .arg(prefix())
-        .args(packages)
-        .stdout(Stdio::from(std::io::stderr()))
-        .status()
-        .doing("run", "the installer")
-        .map(drop)
-}
-
 /// Where conda's packages go. Root's home would be out of reach for the user that runs Postgres.
-fn prefix() -> PathBuf {
+pub(crate) fn prefix() -> PathBuf {
     let data = if rustix::process::geteuid().is_root() {
         PathBuf::from("/opt")
     } else {

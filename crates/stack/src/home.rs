@@ -94,7 +94,7 @@ impl Home {
         Ok(port)
     }
 
-    /// Made once. Loopback alone would let the machine's other users in.
+    /// The server's password, made on first use. Without one, the machine's other users could connect.
     pub fn password(&self) -> Result<String, Error> {
         let saved = fs::read_to_string(self.path.join("password")).unwrap_or_default();
         if !saved.is_empty() {
@@ -109,8 +109,15 @@ impl Home {
         Ok(password)
     }
 
+    /// Starts a server in a process group of its own, writing to the log.
+    pub fn spawn(&self, command: &mut Command) -> Result<Child, Error> {
+        let command = command.process_group(0);
+        let child = command.stdout(self.log()?).stderr(self.log()?).spawn();
+        child.doing("run", command.get_program())
+    }
+
     /// Opens the server's log for appending.
-    pub fn log(&self) -> Result<File, Error> {
+    fn log(&self) -> Result<File, Error> {
         create(&self.path.join("server.log"))
     }
 
@@ -122,7 +129,7 @@ impl Home {
 
 impl Drop for Home {
     fn drop(&mut self) {
-        // Waiting closes the watchdog's input first, which is its cue.
+        // Waiting closes the watchdog's input first, which tells it to clean up and exit.
         let _ = self.watchdog.wait();
     }
 }

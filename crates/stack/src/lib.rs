@@ -17,6 +17,7 @@
 mod error;
 mod find;
 mod home;
+mod install;
 mod pgbouncer;
 mod port;
 mod postgres;
@@ -26,8 +27,8 @@ mod server;
 mod user;
 
 pub use error::Error;
-pub use find::{install_missing, install_pooler};
 pub use home::Location;
+pub use install::{install_missing, install_pooler};
 pub use pgbouncer::{PgBouncer, Pooling};
 pub use port::Port;
 pub use postgres::Postgres;

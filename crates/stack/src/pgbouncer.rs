@@ -29,11 +29,11 @@ pub type PgBouncer = Server<Pooler>;
 /// Where a pooler's Postgres is, and how it shares it.
 #[derive(Clone, Debug)]
 pub struct Pooling {
-    /// On loopback.
+    /// Postgres's port on loopback.
     pub port: u16,
-    /// Of the user `hookwell`.
+    /// The password of the user `hookwell`.
     pub password: String,
-    /// For each database.
+    /// How many server connections the pooler keeps for each database.
     pub connections: u16,
     /// Whether it keeps track of each client's prepared statements.
     pub prepared_statements: bool,
@@ -111,7 +111,7 @@ impl Kind for Pooler {
     const STOP: Signal = Signal::QUIT;
     const ABORT: &str = "KILL";
 
-    /// It has no Postgres to stand before: [`PgBouncer::before`] gives it one.
+    /// Always fails, since a pooler needs a Postgres. Start one with [`PgBouncer::before`].
     fn prepare(_: &Site) -> Result<Self, Error> {
         Err(Error::NotRunning("the pooler's Postgres"))
     }

@@ -55,7 +55,7 @@ impl Cluster {
         self.user.command_in(&self.bin.join(name), home)
     }
 
-    /// Builds the cluster under another name first, so that an interrupted start leaves no half.
+    /// Builds the cluster under another name first, so that an interrupted start leaves no half-made cluster.
     fn initialise(&self, site: &Site) -> Result<(), Error> {
         let home = &site.home.path;
         let draft = home.join("data.new");

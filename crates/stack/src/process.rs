@@ -2,21 +2,13 @@
 
 use std::{
     fs,
-    os::unix::process::CommandExt,
-    process::{Child, Command, Stdio},
+    process::{Command, Stdio},
     time::{Duration, Instant},
 };
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{Error, error::Doing, home::Home};
-
-/// Starts a server in a process group of its own, writing to its home's log.
-pub(crate) fn spawn(command: &mut Command, home: &Home) -> Result<Child, Error> {
-    let command = command.process_group(0);
-    let child = command.stdout(home.log()?).stderr(home.log()?).spawn();
-    child.doing("run", command.get_program())
-}
+use crate::{Error, error::Doing};
 
 /// Runs a program to its end and returns what it printed.
 pub(crate) fn output(name: &str, command: &mut Command) -> Result<String, Error> {
@@ -32,7 +24,7 @@ pub(crate) fn output(name: &str, command: &mut Command) -> Result<String, Error>
     })
 }
 
-/// Signals one process. It having ended already is no failure.
+/// Signals one process. It is not an error if it has already ended.
 pub(crate) fn signal(pid: u32, signal: Signal) {
     if let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) {
         let _ = kill_process(pid, signal);

@@ -17,7 +17,7 @@ use crate::{
 const START_LIMIT: Duration = Duration::from_secs(180);
 const STOP_LIMIT: Duration = Duration::from_secs(30);
 
-/// What a kind of server is given.
+/// The directory, port and password of one server.
 pub struct Site {
     pub(crate) home: Home,
     pub(crate) port: Port,
@@ -73,7 +73,7 @@ impl<K: Kind> Server<K> {
         let kind = prepare(&mut site)?;
         let companion = kind
             .companion()
-            .map(|mut command| process::spawn(command.stdin(Stdio::null()), &site.home))
+            .map(|mut command| site.home.spawn(command.stdin(Stdio::null())))
             .transpose()?;
         let mut server = Self {
             kind,
@@ -148,7 +148,7 @@ impl<K: Kind> Server<K> {
     fn launch(&self) -> Result<String, Error> {
         let home = &self.site.home;
         let mut slot = self.child();
-        let child = slot.insert(process::spawn(&mut self.kind.command(&self.site)?, home)?);
+        let child = slot.insert(home.spawn(&mut self.kind.command(&self.site)?)?);
         self.watch(Some(child.id()))?;
         let (mut version, mut exit) = (None, None);
         poll(START_LIMIT, || {
