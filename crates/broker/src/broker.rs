@@ -15,9 +15,9 @@ use tokio_util::task::TaskTracker;
 
 use crate::connection::{self, Endpoint};
 use crate::inspector::Inspector;
-use crate::owner::Claim;
+use crate::owner::OwnerClaim;
 use crate::parcel::MAX_MESSAGE;
-use crate::publisher::{self, Addressed, Job, Outgoing, Receipt};
+use crate::publisher::{self, Addressed, Outgoing, Receipt, Request};
 use crate::shared::Shared;
 use crate::topology::{Route, Routes, short};
 use crate::{
@@ -27,7 +27,7 @@ use crate::{
 
 /// Bytes that may await a confirm. lapin's own send queue has no bound.
 const UNCONFIRMED_BYTES: usize = 128 * 1024 * 1024;
-/// Charged for each message, so that the same budget bounds their number.
+/// Bytes added to the cost of each message, so that the byte budget also limits the number of messages.
 const MESSAGE_OVERHEAD: usize = 2048;
 /// How many wakes are sent before their confirms are awaited.
 const WAKES_AT_ONCE: usize = 1024;
@@ -37,7 +37,7 @@ const WAKES_AT_ONCE: usize = 1024;
 #[derive(Clone)]
 pub struct Broker {
     shared: Arc<Shared>,
-    jobs: mpsc::UnboundedSender<Addressed>,
+    requests: mpsc::UnboundedSender<Addressed>,
     budget: Arc<Semaphore>,
     _close_on_drop: Arc<DropGuard>,
 }
@@ -47,7 +47,7 @@ impl Broker {
     pub fn new(settings: Settings) -> Result<Self, SettingsError> {
         let claim = match &settings.topology {
             Topology::Ingest => None,
-            Topology::Processor { ledger } => Some(Claim::new(&settings.prefix, ledger)?),
+            Topology::Processor { ledger } => Some(OwnerClaim::new(&settings.prefix, ledger)?),
         };
         let shared = Arc::new(Shared {
             endpoint: Endpoint::new(&settings.urls, settings.ca_pem)?,
@@ -62,13 +62,13 @@ impl Broker {
             tasks: TaskTracker::new(),
             runtime: Handle::current(),
         });
-        let (jobs, queued) = mpsc::unbounded_channel();
+        let (requests, queued) = mpsc::unbounded_channel();
         shared
             .tasks
             .spawn(publisher::supervise(shared.clone(), queued));
         shared.tasks.spawn(keeper::run(shared.clone()));
         Ok(Self {
-            jobs,
+            requests,
             budget: Arc::new(Semaphore::new(UNCONFIRMED_BYTES)),
             _close_on_drop: Arc::new(shared.stop.clone().drop_guard()),
             shared,
@@ -128,8 +128,8 @@ impl Broker {
     /// are outstanding share a message.
     pub async fn publish_parcel(&self, parcel: &Parcel) -> Result<(), PublishError> {
         if let [only] = &*parcel.messages {
-            let job = |receipt| Job::Delivery(only.clone(), receipt);
-            return self.submit(None, cost(only)?, job).await;
+            let request = |receipt| Request::Delivery(only.clone(), receipt);
+            return self.submit(None, cost(only)?, request).await;
         }
         let messages = parcel.messages.iter().cloned().map(Outgoing::deliveries);
         self.publish(None, messages.collect()).await
@@ -211,7 +211,7 @@ impl Broker {
         tokio::join!(consuming, self.shared.inspector.close());
     }
 
-    /// Without a route, to the events queue.
+    /// Publishes along `route`, or to the events queue if there is none.
     async fn publish(
         &self,
         route: Option<&Route>,
@@ -219,7 +219,7 @@ impl Broker {
     ) -> Result<(), PublishError> {
         let costs = messages.iter().map(|message| cost(&message.bytes));
         let cost = costs.sum::<Result<_, _>>()?;
-        self.submit(route, cost, |receipt| Job::Messages(messages, receipt))
+        self.submit(route, cost, |receipt| Request::Messages(messages, receipt))
             .await
     }
 
@@ -227,7 +227,7 @@ impl Broker {
         &self,
         route: Option<&Route>,
         cost: usize,
-        job: impl FnOnce(Receipt) -> Job,
+        request: impl FnOnce(Receipt) -> Request,
     ) -> Result<(), PublishError> {
         self.status()?;
         // What is larger than the whole budget can still go alone.
@@ -235,11 +235,13 @@ impl Broker {
         let permit = self.budget.clone().try_acquire_many_owned(cost);
         let permit = permit.map_err(|_| PublishError::Overloaded)?;
         let (reply, outcome) = oneshot::channel();
-        let job = (
+        let request = (
             route.cloned().map(Box::new),
-            job(Receipt::new(reply, permit)),
+            request(Receipt::new(reply, permit)),
         );
-        self.jobs.send(job).map_err(|_| PublishError::Away)?;
+        self.requests
+            .send(request)
+            .map_err(|_| PublishError::Away)?;
         match timeout(self.shared.confirm_timeout, outcome).await {
             Ok(outcome) => outcome.unwrap_or(Err(PublishError::Away)),
             Err(_) => self.status().and(Err(PublishError::Timeout)),

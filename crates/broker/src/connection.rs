@@ -14,10 +14,10 @@ use tokio::time::timeout;
 use crate::SettingsError;
 use crate::error::LinkError;
 
-/// Two silent intervals end a connection.
+/// The heartbeat interval. A connection is closed after two intervals of silence.
 const HEARTBEAT_SECONDS: u16 = 10;
 const CONNECT_TIMEOUT_MS: u64 = 5_000;
-/// For connecting and declaring together. A new quorum queue first elects a leader.
+/// The time allowed for connecting and declaring together. A new quorum queue first elects a leader.
 pub(crate) const SETUP_TIMEOUT: Duration = Duration::from_secs(60);
 /// A queue that is silent for this long is taken to have no leader.
 pub(crate) const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,7 +26,7 @@ pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Where the broker's nodes are. Displays the current one, without the credentials.
 pub(crate) struct Endpoint {
-    /// At least one.
+    /// Never empty.
     nodes: Vec<AMQPUri>,
     current: AtomicUsize,
     ca_pem: Option<String>,

@@ -27,9 +27,9 @@ const REMAKE_LEASE_MS: std::ops::Range<i64> = 10_000..20_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
-    /// Only to see that it has a leader.
+    /// Only checks that the queue has a leader.
     Check,
-    /// Also to keep it from expiring under a policy. Declaring does not count as use of a quorum queue; reading does.
+    /// Also keeps the queue from expiring under a policy. Declaring does not count as use of a quorum queue; reading does.
     Renew,
 }
 
@@ -37,7 +37,7 @@ pub(crate) struct Inspector {
     permits: Semaphore,
     /// The connection that is kept between inspections.
     spare: Mutex<Option<(Connection, Channel)>>,
-    /// By queue.
+    /// What is wrong with each queue that failed its last inspection.
     troubles: Mutex<HashMap<String, Trouble>>,
 }
 
@@ -55,7 +55,7 @@ impl Inspector {
         }
     }
 
-    /// Declares a queue, and sees that it has a leader. One that stays without is made again, if it is disposable.
+    /// Declares a queue, and sees that it has a leader. A disposable queue that stays leaderless is recreated.
     pub async fn inspect(
         &self,
         endpoint: &Endpoint,
@@ -91,12 +91,12 @@ impl Inspector {
         Some(troubles.get(route.queue.as_str())?.cause.clone())
     }
 
-    /// For when the broker is back: its queues get the full time to elect leaders.
+    /// Called after reconnecting, so that the queues get the full time to elect leaders.
     pub fn forget_troubles(&self) {
         lock(&self.troubles).clear();
     }
 
-    /// Does work on a connection that it has to itself.
+    /// Runs the work on a connection that nothing else is using.
     pub async fn aside<F: Future<Output = Result<(), LinkError>>>(
         &self,
         endpoint: &Endpoint,

@@ -10,7 +10,7 @@ use crate::inspector::Purpose;
 use crate::shared::Shared;
 use crate::topology::Route;
 
-/// Also the shortest `expires` policy that the events queue outlives while no processor runs.
+/// The time between rounds. It is also the shortest `expires` policy that the events queue outlives while no processor runs.
 const ROUND: Duration = Duration::from_secs(2);
 /// Disposable queues are many, and losing one costs only time, so they get one round in this many.
 const DISPOSABLE_EVERY: usize = 5;
@@ -38,7 +38,7 @@ async fn keep_healthy(shared: &Shared) {
     }
 }
 
-/// Apart from the healthy ones, since each try may hang for a while.
+/// Queues in trouble are inspected apart from the healthy ones, since each try may hang for a while.
 async fn retry_troubled(shared: &Shared) {
     loop {
         sleep(ROUND).await;
@@ -52,7 +52,7 @@ async fn retry_troubled(shared: &Shared) {
 
 fn kept(shared: &Shared) -> Vec<Route> {
     let mut routes = shared.routes.disposable();
-    // A processor consumes it.
+    // A processor consumes the events queue, which already keeps it from expiring.
     if shared.claim.is_none() {
         routes.insert(0, shared.routes.events.clone());
     }

@@ -5,7 +5,7 @@ use lapin::types::ShortString;
 use prost::Message as _;
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::settle::{Settlement, Verdict};
+use crate::settle::{Disposition, Settlement};
 use crate::{DecodeError, Deliveries, Delivery, Rejection, Rejections, Wake, Wakes};
 
 /// What a message holds, as its AMQP type property says.
@@ -56,7 +56,7 @@ impl Message {
             redelivered: consumed.redelivered,
             settlement: Settlement {
                 tag: consumed.delivery_tag,
-                verdict: Verdict::Abandon,
+                disposition: Disposition::Abandon,
             },
             settle,
         }
@@ -97,12 +97,12 @@ impl Message {
 
     /// Removes the message from its queue. If its channel is gone, it will be delivered again.
     pub fn ack(mut self) {
-        self.settlement.verdict = Verdict::Ack;
+        self.settlement.disposition = Disposition::Ack;
     }
 
     /// Sends the message to the dead queue. One from the dead or unrouted queue is destroyed.
     pub fn reject(mut self) {
-        self.settlement.verdict = Verdict::Reject;
+        self.settlement.disposition = Disposition::Reject;
     }
 
     /// Whether its channel is gone, so that the broker has taken it back.

@@ -12,14 +12,14 @@ use crate::topology::{declare_exchange, short};
 use crate::{LinkError, SettingsError};
 
 #[derive(Debug)]
-pub(crate) struct Claim {
+pub(crate) struct OwnerClaim {
     exchange: ShortString,
     /// Given as the alternate exchange, the one argument that the broker compares. It starts with the prefix, because the
     /// broker also checks the user's right to it.
     owner: String,
 }
 
-impl Claim {
+impl OwnerClaim {
     pub fn new(prefix: &str, ledger: &str) -> Result<Self, SettingsError> {
         Ok(Self {
             exchange: short(format!("{prefix}.owner"))?,

@@ -1,4 +1,4 @@
-//! A delivery as the messages that carry it.
+//! Encodes a delivery as one or more broker messages.
 
 use bytes::Bytes;
 use memmap2::MmapMut;
@@ -23,7 +23,7 @@ pub struct Parcel {
 
 impl Parcel {
     pub fn new(mut delivery: Delivery) -> Result<Self, PublishError> {
-        // Nearly every delivery: nothing to cut, and small enough not to be measured first.
+        // The common case: the delivery needs no splitting, and is small enough to encode without measuring it.
         if delivery.body.len() < HEAP_MESSAGE
             && matches!(&*delivery.events, [only] if only.body.is_none())
         {

@@ -13,7 +13,8 @@ pub const RESCUED: [Queue; 2] = [Queue::Dead, Queue::Unrouted];
 pub const RESCUE_PREFETCH: u16 = 32;
 
 impl Broker {
-    /// Moves all but wakes and reports from `inbox` to the events queue, for ever. Intake quarantines what is no event.
+    /// Keeps moving messages from `inbox` to the events queue, except wakes and rejection reports. Intake quarantines
+    /// any that turn out not to be events.
     pub async fn rescue(&self, mut inbox: Subscription) {
         loop {
             let messages = inbox.next_batch(RESCUE_PREFETCH.into()).await;
@@ -22,7 +23,7 @@ impl Broker {
     }
 
     async fn rescue_one(&self, message: Message) {
-        // The ledger already holds a wake's run: as dead, or as unfinished and so the sweep's.
+        // A wake can be dropped: the ledger has its run, and the sweep wakes that again if it is unfinished.
         let wake = message.kind() == Some(Kind::Wakes) && message.wakes().is_ok();
         if wake || message.kind() == Some(Kind::Rejections) {
             return message.ack();

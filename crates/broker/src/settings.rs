@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use crate::connection::{self, Endpoint, SETUP_TIMEOUT};
-use crate::owner::Claim;
+use crate::owner::OwnerClaim;
 use crate::{LinkError, SettingsError, Topology};
 
 /// What a [`Broker`](crate::Broker) connects to and declares.
@@ -51,14 +51,14 @@ impl Settings {
 
     /// Whether the queues belong to a ledger other than this one. Claims nothing.
     pub async fn is_foreign_to(&self, ledger: &str) -> Result<bool, LinkError> {
-        let claim = Claim::new(&self.prefix, ledger)?;
+        let claim = OwnerClaim::new(&self.prefix, ledger)?;
         self.once(async |connection| claim.is_refused(connection).await)
             .await
     }
 
     /// Makes the queues this ledger's, and says whether they were another's.
     pub async fn take_over(&self, ledger: &str) -> Result<bool, LinkError> {
-        let claim = Claim::new(&self.prefix, ledger)?;
+        let claim = OwnerClaim::new(&self.prefix, ledger)?;
         self.once(async |connection| claim.force(connection).await)
             .await
     }

@@ -1,4 +1,4 @@
-//! Turns the verdicts on one channel's messages into as few frames as possible.
+//! Turns the acks and rejects of one channel's messages into as few frames as possible.
 
 use std::collections::BTreeSet;
 use std::mem::take;
@@ -8,7 +8,7 @@ use lapin::Channel;
 use lapin::options::{BasicAckOptions, BasicRejectOptions};
 
 #[derive(Clone, Copy)]
-pub(crate) enum Verdict {
+pub(crate) enum Disposition {
     Ack,
     Reject,
     /// Dropped unsettled.
@@ -18,7 +18,7 @@ pub(crate) enum Verdict {
 #[derive(Clone, Copy)]
 pub(crate) struct Settlement {
     pub tag: u64,
-    pub verdict: Verdict,
+    pub disposition: Disposition,
 }
 
 #[derive(Default)]
@@ -32,9 +32,9 @@ pub(crate) struct Settler {
 /// Frames to send, by delivery tag.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Frames {
-    /// With whether to requeue.
+    /// Each tag, and whether to requeue its message.
     rejects: Vec<(u64, bool)>,
-    /// With whether it covers all earlier tags too.
+    /// Each tag, and whether its ack covers all earlier tags too.
     acks: Vec<(u64, bool)>,
 }
 
@@ -45,11 +45,11 @@ impl Settler {
 
     pub fn settle(&mut self, settlements: impl Iterator<Item = Settlement>) -> Frames {
         let mut frames = Frames::default();
-        for Settlement { tag, verdict } in settlements {
-            match verdict {
-                Verdict::Ack => frames.acks.push((tag, false)),
-                Verdict::Reject => frames.rejects.push((tag, false)),
-                Verdict::Abandon => {
+        for Settlement { tag, disposition } in settlements {
+            match disposition {
+                Disposition::Ack => frames.acks.push((tag, false)),
+                Disposition::Reject => frames.rejects.push((tag, false)),
+                Disposition::Abandon => {
                     self.abandoned[0].push(tag);
                     continue;
                 }
@@ -90,7 +90,7 @@ impl Frames {
 
 #[cfg(test)]
 mod tests {
-    use super::Verdict::{Abandon, Ack, Reject};
+    use super::Disposition::{Abandon, Ack, Reject};
     use super::*;
 
     fn settler(delivered: u64) -> Settler {
@@ -100,11 +100,11 @@ mod tests {
         }
     }
 
-    fn settle(settler: &mut Settler, verdicts: &[(u64, Verdict)]) -> Frames {
+    fn settle(settler: &mut Settler, dispositions: &[(u64, Disposition)]) -> Frames {
         settler.settle(
-            verdicts
+            dispositions
                 .iter()
-                .map(|&(tag, verdict)| Settlement { tag, verdict }),
+                .map(|&(tag, disposition)| Settlement { tag, disposition }),
         )
     }
 

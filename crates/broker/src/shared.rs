@@ -11,7 +11,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::connection::Endpoint;
 use crate::inspector::Inspector;
-use crate::owner::Claim;
+use crate::owner::OwnerClaim;
 use crate::topology::Routes;
 use crate::{LinkError, PublishError};
 
@@ -19,7 +19,7 @@ pub(crate) struct Shared {
     pub endpoint: Endpoint,
     pub routes: Routes,
     /// None for ingest, which has no ledger.
-    pub claim: Option<Claim>,
+    pub claim: Option<OwnerClaim>,
     pub confirm_timeout: Duration,
     pub status: watch::Sender<Result<(), PublishError>>,
     /// Opened on first use. The broker stops reading a connection that publishes during an alarm,
@@ -37,7 +37,7 @@ impl Shared {
     /// Waits for the publisher, which claims and declares the queues when it connects.
     pub async fn declared(&self) {
         let mut status = self.status.subscribe();
-        // The sender is `self`'s, so this cannot fail.
+        // `self` holds the sender, so this cannot fail.
         let _ = (status.wait_for(|status| *status != Err(PublishError::Away))).await;
     }
 

@@ -30,7 +30,7 @@ const QUIET_TICKS: u32 = 10;
 /// A busy leader's answer can be "none" too, so only this many in a row count.
 const DENIALS: u32 = 6;
 
-/// The messages of one queue. Dropping it sends the verdicts already made and closes its channel,
+/// The messages of one queue. Dropping it sends the dispositions already made and closes its channel,
 /// which returns every other message to the queue; so drop it after the work in hand is settled.
 pub struct Subscription {
     messages: mpsc::Receiver<Message>,
@@ -193,7 +193,7 @@ impl Feeder {
         Ok(timeout(SETUP_TIMEOUT, self.shared.routes.declare(&connection)).await??)
     }
 
-    /// Passes messages on and verdicts back, until the channel fails or the subscription ends.
+    /// Passes messages on and dispositions back, until the channel fails or the subscription ends.
     async fn feed(&self, channel: &Channel, consumer: &mut Consumer) -> Result<(), LinkError> {
         let (settle, mut settlements) = mpsc::unbounded_channel();
         let mut settler = Settler::default();

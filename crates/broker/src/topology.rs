@@ -20,7 +20,7 @@ const DELIVERY_LIMIT: i64 = 2_000_000_000;
 pub enum Topology {
     /// The events, rejections, dead and unrouted queues.
     Ingest,
-    /// Those, the retry ladder, and a run queue for each effect.
+    /// The same queues as ingest, the retry ladder, and a run queue for each effect.
     Processor {
         /// Names the ledger that the queues belong to.
         ledger: String,
@@ -41,7 +41,7 @@ pub enum Queue {
     Rejections,
 }
 
-/// A queue, and the way to it.
+/// A queue, and the exchange that routes to it.
 #[derive(Clone, Debug)]
 pub(crate) struct Route {
     pub exchange: ShortString,
@@ -122,7 +122,7 @@ impl Routes {
         [&self.unrouted, &self.dead, &self.events]
     }
 
-    /// All the others.
+    /// The routes that hold only wakes or reports.
     pub fn disposable(&self) -> Vec<Route> {
         let runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
         let routes = [&self.rejections].into_iter().chain(&*runs);
@@ -180,7 +180,7 @@ impl Route {
             .await
     }
 
-    /// Declares the exchange too.
+    /// Declares the exchange, and binds the queue to it.
     pub async fn bind(&self, channel: &Channel) -> lapin::Result<()> {
         let kind = match self.key {
             Some(_) => ExchangeKind::Direct,

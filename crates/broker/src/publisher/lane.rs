@@ -9,22 +9,22 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 use tracing::warn;
 
-use super::pipeline::{Job, Pipeline};
+use super::pipeline::{Pipeline, Request};
 use crate::LinkError;
 use crate::connection::{ANSWER_TIMEOUT, SETUP_TIMEOUT};
 use crate::shared::Shared;
 use crate::topology::Route;
 
-const JOBS_AT_ONCE: usize = 1024;
+const REQUESTS_AT_ONCE: usize = 1024;
 const TICK: Duration = Duration::from_secs(1);
 
-/// Publishes until `jobs` ends or the queue fails, which drops the jobs in hand. An error means that the connection
+/// Publishes until `requests` ends or the queue fails, which drops the requests in hand. An error means that the connection
 /// should be given up, and everything declared again.
 pub(super) async fn run(
     shared: &Shared,
     connection: &Connection,
     route: Route,
-    mut jobs: UnboundedReceiver<Job>,
+    mut requests: UnboundedReceiver<Request>,
 ) -> Result<(), LinkError> {
     let queue = route.queue.as_str();
     let channel = match timeout(SETUP_TIMEOUT, open(connection, &route)).await {
@@ -32,7 +32,7 @@ pub(super) async fn run(
         // The inspector reports what is wrong with the queue.
         Ok(Err(_)) if route.disposable => return Ok(()),
         Ok(Err(error)) => return Err(error.into()),
-        // Such a connection cannot be closed, so replacing it would only add another.
+        // A blocked connection cannot be closed, so replacing it would only add another.
         Err(_) if connection.status().blocked() => return Ok(()),
         Err(elapsed) => return Err(elapsed.into()),
     };
@@ -48,7 +48,7 @@ pub(super) async fn run(
                 confirmed?;
                 unanswered = Duration::ZERO;
             }
-            count = jobs.recv_many(&mut arrived, JOBS_AT_ONCE) => match count {
+            count = requests.recv_many(&mut arrived, REQUESTS_AT_ONCE) => match count {
                 0 => return pipeline.finish().await,
                 _ => pipeline.accept(arrived.drain(..)),
             },

@@ -16,7 +16,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{interval, timeout};
 use tracing::{info, warn};
 
-pub(crate) use self::pipeline::{Job, Outgoing, Receipt};
+pub(crate) use self::pipeline::{Outgoing, Receipt, Request};
 use crate::connection::{self, CLOSE_TIMEOUT, SETUP_TIMEOUT};
 use crate::error::LinkError;
 use crate::shared::Shared;
@@ -25,12 +25,12 @@ use crate::{Backoff, PublishError};
 
 /// Catches a closed connection for which lapin sent no event.
 const CHECK_EVERY: Duration = Duration::from_secs(1);
-const JOBS_AT_ONCE: usize = 1024;
+const REQUESTS_AT_ONCE: usize = 1024;
 
-/// A job, and the queue that it is for. None stands for the events queue, which saves most jobs a copy of the route.
-pub(crate) type Addressed = (Option<Box<Route>>, Job);
+/// A request, and the queue that it is for. None stands for the events queue, which saves most requests a copy of the route.
+pub(crate) type Addressed = (Option<Box<Route>>, Request);
 
-pub(crate) async fn supervise(shared: Arc<Shared>, mut jobs: UnboundedReceiver<Addressed>) {
+pub(crate) async fn supervise(shared: Arc<Shared>, mut requests: UnboundedReceiver<Addressed>) {
     let mut backoff = Backoff::new();
     let mut reported = None;
     while !shared.stop.is_cancelled() {
@@ -44,15 +44,15 @@ pub(crate) async fn supervise(shared: Arc<Shared>, mut jobs: UnboundedReceiver<A
                 backoff.reset();
                 reported = None;
                 shared.inspector.forget_troubles();
-                let outcome = serve(&shared, &connection, &mut jobs).await;
+                let outcome = serve(&shared, &connection, &mut requests).await;
                 shared
                     .status
                     .send_modify(|status| *status = Err(PublishError::Away));
                 if let Err(error) = outcome {
                     warn!(broker = %shared.endpoint, %error, "lost the broker; reconnecting");
                 }
-                // Dropping a job tells its caller that the broker is away.
-                while jobs.try_recv().is_ok() {}
+                // Dropping a request tells its caller that the broker is away.
+                while requests.try_recv().is_ok() {}
                 connection::close(&connection).await;
             }
             Err(LinkError::Foreign) => return,
@@ -80,13 +80,13 @@ async fn open(shared: &Shared) -> Result<Connection, LinkError> {
     Ok(connection)
 }
 
-/// Hands each job to its queue's lane, until the connection fails or the broker is closed.
+/// Hands each request to its queue's lane, until the connection fails or the broker is closed.
 async fn serve(
     shared: &Shared,
     connection: &Connection,
-    jobs: &mut UnboundedReceiver<Addressed>,
+    requests: &mut UnboundedReceiver<Addressed>,
 ) -> Result<(), LinkError> {
-    let mut entrances: HashMap<String, UnboundedSender<Job>> = HashMap::new();
+    let mut entrances: HashMap<String, UnboundedSender<Request>> = HashMap::new();
     let mut lanes = FuturesUnordered::new();
     let mut events = pin!(connection.events_listener());
     let mut checks = interval(CHECK_EVERY);
@@ -95,15 +95,15 @@ async fn serve(
     loop {
         tokio::select! {
             Some(ended) = lanes.next() => ended?,
-            1.. = jobs.recv_many(&mut arrived, JOBS_AT_ONCE) => {
-                for (route, job) in arrived.drain(..) {
+            1.. = requests.recv_many(&mut arrived, REQUESTS_AT_ONCE) => {
+                for (route, request) in arrived.drain(..) {
                     let route = route.as_deref().unwrap_or(&shared.routes.events);
-                    // A job that no lane takes is dropped, which tells its caller.
+                    // A request that no lane takes is dropped, which tells its caller.
                     match entrances.get(route.queue.as_str()).filter(|lane| !lane.is_closed()) {
-                        Some(entrance) => _ = entrance.send(job),
+                        Some(entrance) => _ = entrance.send(request),
                         None => {
                             let (entrance, queued) = mpsc::unbounded_channel();
-                            _ = entrance.send(job);
+                            _ = entrance.send(request);
                             entrances.insert(route.queue.to_string(), entrance);
                             lanes.push(lane::run(shared, connection, route.clone(), queued));
                         }
@@ -111,7 +111,7 @@ async fn serve(
                 }
             }
             Some(event) = events.next() => match event {
-                // A channel's own error is its lane's to judge.
+                // An error on one channel is handled by that channel's lane.
                 lapin::Event::Error(error) if !error.is_amqp_soft_error() => return Err(error.into()),
                 _ => check(shared, connection)?,
             },

@@ -22,7 +22,8 @@ const SHARED_MESSAGE_BYTES: usize = 256 * 1024;
 const IN_FLIGHT: usize = 128;
 const PERSISTENT: u8 = 2;
 
-pub(crate) enum Job {
+/// What a caller asks to have published.
+pub(crate) enum Request {
     /// One delivery, encoded as `Deliveries`. Protobuf merges these when they are concatenated.
     Delivery(Bytes, Receipt),
     /// Messages that succeed or fail together.
@@ -45,7 +46,7 @@ impl Outgoing {
     }
 }
 
-/// Tells a caller the outcome. It holds the job's share of the budget even if the caller has left.
+/// Tells a caller the outcome. It holds the request's share of the budget even if the caller has left.
 pub(crate) struct Receipt {
     reply: oneshot::Sender<Result<(), PublishError>>,
     _permit: OwnedSemaphorePermit,
@@ -83,7 +84,7 @@ pub(super) struct Pipeline<'a> {
     channel: &'a Channel,
     route: &'a Route,
     waiting: VecDeque<(Bytes, Receipt)>,
-    /// Those of `groups` that `confirms` has no room for yet.
+    /// Messages that wait until fewer than `IN_FLIGHT` confirms are outstanding.
     unsent: VecDeque<Outgoing>,
     confirms: FuturesOrdered<BoxFuture<'a, lapin::Result<Confirmation>>>,
     groups: VecDeque<Group>,
@@ -105,11 +106,11 @@ impl<'a> Pipeline<'a> {
         self.groups.is_empty()
     }
 
-    pub fn accept(&mut self, jobs: impl Iterator<Item = Job>) {
-        for job in jobs {
-            match job {
-                Job::Delivery(encoded, receipt) => self.waiting.push_back((encoded, receipt)),
-                Job::Messages(messages, receipt) => self.send(messages, vec![receipt]),
+    pub fn accept(&mut self, requests: impl Iterator<Item = Request>) {
+        for request in requests {
+            match request {
+                Request::Delivery(encoded, receipt) => self.waiting.push_back((encoded, receipt)),
+                Request::Messages(messages, receipt) => self.send(messages, vec![receipt]),
             }
         }
         self.send_waiting();
@@ -144,7 +145,7 @@ impl<'a> Pipeline<'a> {
         let outcome = match confirmation {
             Confirmation::Ack(None) => Ok(()),
             Confirmation::Nack(None) | Confirmation::NotRequested => Err(PublishError::Nacked),
-            // lapin pins a return on whichever confirm comes next, and the returned message itself
+            // lapin attaches a return to whichever confirm comes next, and the returned message itself
             // may then get a clean ack. So nothing outstanding can be trusted.
             Confirmation::Ack(Some(_)) | Confirmation::Nack(Some(_)) => {
                 for mut group in self.groups.drain(..) {
