@@ -2,7 +2,8 @@
 
 use std::ops::Deref;
 
-use hookwell_postgres::{Error, Pool, Schema};
+use hookwell_postgres::{Error, Params, Pool, Schema};
+use tokio_postgres::Row;
 
 use crate::migrations::MIGRATIONS;
 
@@ -20,8 +21,7 @@ impl Ledger {
     }
 
     pub async fn ping(&self) -> Result<(), Error> {
-        let db = self.connect().await?;
-        db.execute("select 1", &[]).await.map(drop)
+        self.execute("select 1", &[]).await
     }
 
     /// A connection on which each statement is a transaction of its own.
@@ -42,6 +42,29 @@ impl Ledger {
     /// Opens a transaction whose statements must use their indexes.
     pub(crate) async fn by_index(&self) -> Result<Connection, Error> {
         self.pool.begin_by_index(&self.schema).await.map(Connection)
+    }
+
+    /// Runs one fixed statement in a transaction of its own.
+    pub(crate) async fn query(
+        &self,
+        sql: &'static str,
+        params: &Params<'_>,
+    ) -> Result<Vec<Row>, Error> {
+        self.connect().await?.query(sql, params).await
+    }
+
+    /// Like [`query`](Self::query), for a statement whose result is not needed.
+    pub(crate) async fn execute(
+        &self,
+        sql: &'static str,
+        params: &Params<'_>,
+    ) -> Result<(), Error> {
+        self.connect().await?.execute(sql, params).await.map(drop)
+    }
+
+    /// Like [`query`](Self::query), with a plan made for these values.
+    pub(crate) async fn search(&self, sql: &str, params: &Params<'_>) -> Result<Vec<Row>, Error> {
+        self.connect().await?.search(sql, params).await
     }
 
     /// A plan made for a near-empty table scans it whole, and Postgres keeps that plan until the next analyze, which a

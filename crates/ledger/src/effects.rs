@@ -54,16 +54,13 @@ impl Ledger {
         Ok(registered)
     }
 
-    /// Says that a living replica has these effects.
+    /// Records that a running replica has these effects in its config.
     pub async fn effects_seen(&self, effects: &[EffectId]) -> Result<(), Error> {
         const SQL: &str = "
             update hookwell.effects set seen_at = now()
             where id in (select id from hookwell.effects where id = any($1) for no key update skip locked)";
-        self.connect()
-            .await?
-            .execute(SQL, &[&column(effects, |effect| effect.0)])
+        self.execute(SQL, &[&column(effects, |effect| effect.0)])
             .await
-            .map(drop)
     }
 }
 
@@ -90,7 +87,7 @@ impl Connection {
             .collect();
         let first_name = match &self.query(FIND, &[&names]).await?[..] {
             [] => effect.name.to_owned(),
-            [known] => known.get(0),
+            [known] => known.get("first_name"),
             _ => {
                 return Err(NameClash::RenameOntoExisting(
                     names[0].to_owned(),
@@ -113,7 +110,7 @@ impl Connection {
             )
             .await?;
         Ok(Registered {
-            id: EffectId(rows[0].get(0)),
+            id: rows[0].get("id"),
             first_name,
         })
     }

@@ -64,7 +64,7 @@ const ERASURES_READY: &str = "
     where not exists (select from hookwell.runs where event = d.event and state > 'discarded')
     limit 500 for update skip locked";
 
-/// An attempt under way finds its run gone, and so records nothing. It keeps its object's turn until its lease ends.
+/// An attempt under way finds its run no longer processing, and so records nothing. It keeps its object's turn until its lease ends.
 const RUN_DISCARD_ERASED: &str = "
     update hookwell.runs set state = 'discarded', due_at = null, completed_at = clock_timestamp(),
         turn_until = case when ordered and state = 'processing' then due_at else turn_until end
@@ -181,16 +181,9 @@ impl Ledger {
         const BY_KEY: &str =
             "select id from hookwell.events where key = $1 and event_id is not null";
         let rows = match what {
-            Erase::Object => {
-                self.connect()
-                    .await?
-                    .search(BY_OBJECT, &[&source, &sought.value()])
-                    .await?
-            }
+            Erase::Object => self.search(BY_OBJECT, &[&source, &sought.value()]).await?,
             Erase::Event => {
-                self.connect()
-                    .await?
-                    .search(BY_KEY, &[&Hash::event(source, sought.value()).bytes()])
+                self.search(BY_KEY, &[&Hash::event(source, sought.value()).bytes()])
                     .await?
             }
             Erase::Containing => return self.events_containing(source, sought).await,
@@ -205,11 +198,7 @@ impl Ledger {
     ) -> Result<Vec<i64>, Error> {
         let (mut found, mut last) = (Vec::new(), 0_i64);
         loop {
-            let rows = self
-                .connect()
-                .await?
-                .search(EVENTS_READ, &[&last, &source])
-                .await?;
+            let rows = self.search(EVENTS_READ, &[&last, &source]).await?;
             if rows.is_empty() {
                 return Ok(found);
             }

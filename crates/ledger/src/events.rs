@@ -62,7 +62,7 @@ pub(crate) use event_columns;
 impl StoredEvent {
     pub(crate) fn from_row(row: &Row) -> Option<Self> {
         Some(Self {
-            id: EventId(row.get::<_, Option<i64>>("event")?),
+            id: row.get::<_, Option<EventId>>("event")?,
             facts: EventFacts {
                 source: row.get("source"),
                 event_id: row.get::<_, Option<String>>("event_id").unwrap_or_default(),
@@ -87,8 +87,6 @@ impl Ledger {
     pub async fn content(&self, event: EventId) -> Result<Option<Content>, Error> {
         const SQL: &str = "select headers, body from hookwell.bodies where event = $1";
         Ok(self
-            .connect()
-            .await?
             .query(SQL, &[&event.0])
             .await?
             .first()

@@ -7,7 +7,7 @@ use tokio_postgres::Row;
 use crate::connection::Connection;
 use crate::{EffectId, Error, Ledger};
 
-/// Runs are claimed this long before their place in the rate.
+/// Under a rate limit, runs are claimed up to this long before they may be sent.
 const RATE_HORIZON: Duration = Duration::from_millis(100);
 /// How soon to look again whether another replica's attempt has ended.
 const CONCURRENCY_POLL: Duration = Duration::from_millis(100);
@@ -44,28 +44,29 @@ pub(crate) struct Gate {
 macro_rules! gate_read {
     ($lock:literal) => {
         concat!(
-            "select paused_at is not null, failures, extract(epoch from slowed_until - clock_timestamp())::float8,
-                    extract(epoch from clock_timestamp() - coalesce(probed_at, 'epoch'))::float8,
-                    extract(epoch from next_claim_at - clock_timestamp())::float8
+            "select paused_at is not null as paused, failures,
+                    extract(epoch from slowed_until - clock_timestamp())::float8 as slowed_for,
+                    extract(epoch from clock_timestamp() - coalesce(probed_at, 'epoch'))::float8 as since_probe,
+                    extract(epoch from next_claim_at - clock_timestamp())::float8 as next_claim_in
              from hookwell.effects where id = $1 ",
             $lock
         )
     };
 }
 
-fn seconds(row: &Row, index: usize) -> Duration {
-    Duration::try_from_secs_f64(row.get::<_, Option<f64>>(index).unwrap_or_default())
+fn seconds(row: &Row, column: &str) -> Duration {
+    Duration::try_from_secs_f64(row.get::<_, Option<f64>>(column).unwrap_or_default())
         .unwrap_or_default()
 }
 
 impl Gate {
     fn from_row(row: &Row) -> Self {
         Self {
-            paused: row.get(0),
-            failures: row.get::<_, i32>(1).unsigned_abs(),
-            slowed_for: seconds(row, 2),
-            since_probe: seconds(row, 3),
-            next_claim_in: seconds(row, 4),
+            paused: row.get("paused"),
+            failures: row.get::<_, i32>("failures").unsigned_abs(),
+            slowed_for: seconds(row, "slowed_for"),
+            since_probe: seconds(row, "since_probe"),
+            next_claim_in: seconds(row, "next_claim_in"),
         }
     }
 
@@ -82,7 +83,7 @@ impl Gate {
         limits.concurrency.is_some() || limits.spacing.is_some() || self.probe(limits).is_some()
     }
 
-    /// How many runs may be claimed while `processing` are.
+    /// How many more runs may be claimed, given that `processing` runs are already under way.
     pub(crate) fn allowance(&self, limits: &Limits, processing: u32) -> Result<usize, Closed> {
         if self.paused {
             return Err(Closed::Paused);
@@ -137,15 +138,15 @@ impl Connection {
         limits: &Limits,
     ) -> Result<Result<usize, Closed>, Error> {
         const PROCESSING: &str = "
-            select count(*)::int from hookwell.runs where effect = $1 and state = 'processing' and due_at is not null";
+            select count(*)::int as count from hookwell.runs where effect = $1 and state = 'processing' and due_at is not null";
         let rows = self
             .query(gate_read!("for no key update"), &[&effect.0])
             .await?;
         let gate = rows.first().map(Gate::from_row).unwrap_or_default();
-        // A statement of its own, so that it sees the claim that the lock waited for.
+        // Counted separately, so that it includes what a concurrent claim committed while the lock was awaited.
         let processing = match limits.concurrency {
             Some(_) => self.query(PROCESSING, &[&effect.0]).await?[0]
-                .get::<_, i32>(0)
+                .get::<_, i32>("count")
                 .unsigned_abs(),
             None => 0,
         };
@@ -168,7 +169,7 @@ impl Connection {
     }
 }
 
-/// These figures are advice, so their statements do not wait for the disk while they hold the effect's row.
+/// Losing these updates in a crash is harmless, so they do not wait for the disk while they lock the effect's row.
 macro_rules! advisory {
     ($set:literal, $tail:literal) => {
         concat!(
@@ -181,7 +182,7 @@ macro_rules! advisory {
 }
 
 impl Ledger {
-    /// Takes the next place in the rate, and says how long it is until then.
+    /// Reserves the next time at which the rate limit allows a send, and says how long to wait for it.
     pub async fn send_reserve(
         &self,
         effect: EffectId,
@@ -189,14 +190,15 @@ impl Ledger {
     ) -> Result<Duration, Error> {
         const SQL: &str = advisory!(
             "next_send_at = greatest(next_send_at, clock_timestamp()) + make_interval(secs => $2)",
-            "returning extract(epoch from next_send_at - clock_timestamp())::float8 - $2"
+            "returning extract(epoch from next_send_at - clock_timestamp())::float8 - $2 as wait"
         );
         let rows = self
-            .connect()
-            .await?
             .query(SQL, &[&effect.0, &spacing.as_secs_f64()])
             .await?;
-        Ok(rows.first().map(|row| seconds(row, 0)).unwrap_or_default())
+        Ok(rows
+            .first()
+            .map(|row| seconds(row, "wait"))
+            .unwrap_or_default())
     }
 
     /// Counts a failure towards the breaker, and holds the whole effect back for `slow_for`.
@@ -212,19 +214,13 @@ impl Ledger {
             ""
         );
         let opens_at = limits.breaker.map_or(0, |(after, _)| after.cast_signed());
-        self.connect()
-            .await?
-            .execute(SQL, &[&effect.0, &opens_at, &slow_for.as_secs_f64()])
+        self.execute(SQL, &[&effect.0, &opens_at, &slow_for.as_secs_f64()])
             .await
-            .map(drop)
     }
 
     pub async fn effect_recovered(&self, effect: EffectId) -> Result<(), Error> {
-        self.connect()
-            .await?
-            .execute(advisory!("failures = 0", "and failures > 0"), &[&effect.0])
+        self.execute(advisory!("failures = 0", "and failures > 0"), &[&effect.0])
             .await
-            .map(drop)
     }
 
     /// Resuming also ends a `Retry-After` hold and closes the breaker. False if there is no effect of that name.

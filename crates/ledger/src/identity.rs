@@ -8,12 +8,12 @@ impl Ledger {
     pub async fn identity(&self) -> Result<Option<String>, Error> {
         const EXISTS: &str = "select from pg_class where oid = to_regclass($1 || '.identity')";
         const SQL: &str = "
-            select concat_ws('.', current_database(), (parse_ident($1))[1], id) from hookwell.identity";
+            select concat_ws('.', current_database(), (parse_ident($1))[1], id) as identity from hookwell.identity";
         let (db, schema) = (self.connect().await?, self.schema.quoted());
         if db.query(EXISTS, &[&schema]).await?.is_empty() {
             return Ok(None);
         }
         let rows = db.query(SQL, &[&schema]).await?;
-        Ok(rows.first().map(|row| row.get(0)))
+        Ok(rows.first().map(|row| row.get("identity")))
     }
 }

@@ -38,7 +38,7 @@ pub struct Stored {
 }
 
 /// Ids are drawn in order of arrival, but rows go in by key, so that concurrent batches cannot deadlock.
-/// An effect that some replica had within the hour, and this one lacks, is left a note to catch up.
+/// If another replica had an effect within the last hour that this one lacks, a row in `catch_ups` asks it to route the event.
 const EVENT_INSERT: &str = "
     with batch as materialized (
         select nextval('hookwell.event_ids') as id, *
@@ -64,9 +64,9 @@ const EVENT_INSERT: &str = "
         select new.id, f.id, new.source from new, hookwell.effects f
         where f.id <> all($16) and f.seen_at > now() - interval '1 hour' and not new.unreadable
     )
-    select n - 1, id from new join batch using (id)";
+    select n - 1 as index, id from new join batch using (id)";
 
-/// In `from`, `unnest` would copy each body into a tuple store first.
+/// `unnest` is in the select list, because in `from` it would first copy each body into a tuple store.
 const BODY_INSERT: &str = "insert into hookwell.bodies select unnest($1::int8[]), unnest($2::bytea[]), unnest($3::bytea[])";
 
 const SOURCE_MISSED: &str =
@@ -77,7 +77,8 @@ const SOURCE_MISSED: &str =
 /// That one may be committed here and not yet on the synchronous standby, and a transaction that writes nothing does
 /// not wait for the standby. Locking a row is a write.
 const ORIGINALS_LOCK: &str = "
-    select d.n - 1, e.id, d.variant is not null and coalesce(e.variant <> d.variant or e.account <> d.account, false)
+    select d.n - 1 as index, e.id,
+        d.variant is not null and coalesce(e.variant <> d.variant or e.account <> d.account, false) as id_taken
     from unnest($1::bytea[], $2::text[], $3::text[], $4::text[], $5::text[]) with ordinality as d (key, source, content, variant, account, n)
     join hookwell.events e on e.id = coalesce(
         (select id from hookwell.events where key = d.key),
@@ -95,7 +96,7 @@ const REDELIVERY_INSERT: &str = "
 
 /// The message is sent again under its old number: if the first copy did arrive, one of the two finds nothing to claim.
 const RUNS_UNWOKEN: &str = "
-    select r.id, r.effect, r.wake, clock_timestamp()
+    select r.id, r.effect, r.wake, clock_timestamp() as issued_at
     from hookwell.runs r
     where r.event = any($1) and r.state = 'received' and r.wake = 1";
 
@@ -177,7 +178,7 @@ impl Connection {
             .await?;
         Ok(rows
             .iter()
-            .map(|row| (row.get(0), EventId(row.get(1))))
+            .map(|row| (row.get("index"), row.get("id")))
             .collect())
     }
 
@@ -220,10 +221,10 @@ impl Connection {
             )
             .await?;
         for row in rows {
-            let (index, _, event) = kept_out[row.get::<_, i64>(0) as usize];
-            match row.get(2) {
+            let (index, _, event) = kept_out[row.get::<_, i64>("index") as usize];
+            match row.get("id_taken") {
                 true => id_taken.push(index),
-                false => duplicates.push((EventId(row.get(1)), event)),
+                false => duplicates.push((row.get("id"), event)),
             }
         }
         Ok((duplicates, id_taken))

@@ -7,11 +7,11 @@ use crate::{Error, Ledger};
 
 const KEPT_REJECTIONS: i64 = 10_000;
 
-/// An action that has been noted, and whose outcome is still to be.
+/// An action that is in the audit trail, and whose outcome is not recorded yet.
 pub struct AuditEntry(i64);
 
 impl Ledger {
-    /// Comes before the action, so that none can happen unrecorded.
+    /// Call this before the action, so that no action can happen unrecorded.
     pub async fn audit_begin(
         &self,
         actor: &str,
@@ -21,20 +21,14 @@ impl Ledger {
         const SQL: &str =
             "insert into hookwell.audit (actor, action, detail) values ($1, $2, $3) returning id";
         let rows = self
-            .connect()
-            .await?
             .query(SQL, &[&storable(actor), &action, &storable(detail)])
             .await?;
-        Ok(AuditEntry(rows[0].get(0)))
+        Ok(AuditEntry(rows[0].get("id")))
     }
 
     pub async fn audit_end(&self, entry: AuditEntry, outcome: &str) -> Result<(), Error> {
         const SQL: &str = "update hookwell.audit set outcome = $2 where id = $1";
-        self.connect()
-            .await?
-            .execute(SQL, &[&entry.0, &storable(outcome)])
-            .await
-            .map(drop)
+        self.execute(SQL, &[&entry.0, &storable(outcome)]).await
     }
 
     pub async fn rejections_add(&self, rows: &[RejectionView]) -> Result<(), Error> {
@@ -46,29 +40,19 @@ impl Ledger {
             )
             delete from hookwell.rejections where id = any(array(
                 select id from hookwell.rejections where id <= (select max(id) from added) - $7 for update skip locked))";
-        let params = (
-            column(rows, |row| row.at),
-            column(rows, |row| row.source.as_deref().map(storable)),
-            column(rows, |row| row.status),
-            column(rows, |row| storable(&row.cause)),
-            column(rows, |row| row.peer.as_deref().map(storable)),
-            column(rows, |row| row.count),
-        );
-        let db = self.connect().await?;
-        db.execute(
+        self.execute(
             SQL,
             &[
-                &params.0,
-                &params.1,
-                &params.2,
-                &params.3,
-                &params.4,
-                &params.5,
+                &column(rows, |row| row.at),
+                &column(rows, |row| row.source.as_deref().map(storable)),
+                &column(rows, |row| row.status),
+                &column(rows, |row| storable(&row.cause)),
+                &column(rows, |row| row.peer.as_deref().map(storable)),
+                &column(rows, |row| row.count),
                 &KEPT_REJECTIONS,
             ],
         )
         .await
-        .map(drop)
     }
 
     /// Opens the source's incident for deliveries that ingest had to let go. Only a person can know that they were sent
@@ -82,7 +66,7 @@ impl Ledger {
         db.commit().await
     }
 
-    /// Each tally is of another minute.
+    /// Adds to each minute's counts. No minute may appear twice in `rows`.
     pub async fn tallies_add(&self, rows: &[Tally]) -> Result<(), Error> {
         const SQL: &str = "
             insert into hookwell.tallies as t select * from unnest($1::timestamptz[], $2::int8[], $3::int8[], $4::int8[]) order by 1
@@ -96,10 +80,7 @@ impl Ledger {
             column(rows, |row| row.succeeded),
             column(rows, |row| row.failed),
         );
-        self.connect()
-            .await?
-            .execute(SQL, &[&minutes, &accepted, &succeeded, &failed])
+        self.execute(SQL, &[&minutes, &accepted, &succeeded, &failed])
             .await
-            .map(drop)
     }
 }

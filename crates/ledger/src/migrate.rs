@@ -21,13 +21,13 @@ impl Ledger {
         db.script("set local statement_timeout = 0; set local lock_timeout = '25s'")
             .await?;
         // `if not exists` would still ask for the right to create, which a service's role may lack.
-        let exists =
-            "select to_regnamespace($1) is not null, to_regclass($1 || '.migrations') is not null";
+        let exists = "select to_regnamespace($1) is not null as has_schema,
+            to_regclass($1 || '.migrations') is not null as has_table";
         for row in db.search(exists, &[&schema]).await? {
-            if !row.get::<_, bool>(0) {
+            if !row.get::<_, bool>("has_schema") {
                 db.script(&format!("create schema {schema}")).await?;
             }
-            if !row.get::<_, bool>(1) {
+            if !row.get::<_, bool>("has_table") {
                 db.script(
                     "create table hookwell.migrations (
                         version integer primary key,

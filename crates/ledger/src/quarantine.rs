@@ -34,44 +34,33 @@ impl Ledger {
     ) -> Result<Option<(Vec<u8>, Timestamp)>, Error> {
         const SQL: &str = "select message, quarantined_at from hookwell.quarantine where id = $1";
         Ok(self
-            .connect()
-            .await?
             .query(SQL, &[&id.0])
             .await?
             .first()
-            .map(|row| (row.get(0), row.get(1))))
+            .map(|row| (row.get("message"), row.get("quarantined_at"))))
     }
 
-    /// Forgets a message that the broker has again, unless it is already back.
+    /// Deletes a message that was published again, unless it has been quarantined again since it was read.
     pub async fn quarantine_release(
         &self,
         id: MessageId,
         quarantined_at: Timestamp,
     ) -> Result<(), Error> {
         const SQL: &str = "delete from hookwell.quarantine where id = $1 and quarantined_at = $2";
-        self.connect()
-            .await?
-            .execute(SQL, &[&id.0, &quarantined_at])
-            .await
-            .map(drop)
+        self.execute(SQL, &[&id.0, &quarantined_at]).await
     }
-}
 
-impl Ledger {
-    /// Notes that intake begins on a delivery, and says how often it has without finishing.
+    /// Records that intake is starting on a delivery, and returns how many earlier tries never finished.
     pub async fn intake_try(&self, delivery: i64) -> Result<i32, Error> {
         const SQL: &str = "
             insert into hookwell.intake_tries as t values ($1, 0)
             on conflict (delivery) do update set tries = t.tries + 1 returning tries";
-        Ok(self.connect().await?.query(SQL, &[&delivery]).await?[0].get(0))
+        Ok(self.query(SQL, &[&delivery]).await?[0].get("tries"))
     }
 
+    /// Clears the count of tries, once intake has finished with the delivery.
     pub async fn intake_tried(&self, delivery: i64) -> Result<(), Error> {
         const SQL: &str = "delete from hookwell.intake_tries where delivery = $1";
-        self.connect()
-            .await?
-            .execute(SQL, &[&delivery])
-            .await
-            .map(drop)
+        self.execute(SQL, &[&delivery]).await
     }
 }

@@ -1,4 +1,4 @@
-//! Gives stored events the runs they lack, and takes in what was done before Hookwell.
+//! Creates the runs that stored events lack, and records work that was done before Hookwell was installed.
 
 use jiff::Timestamp;
 
@@ -44,23 +44,19 @@ impl Ledger {
         after: EventId,
     ) -> Result<Vec<StoredEvent>, Error> {
         let rows = self
-            .connect()
-            .await?
             .search(BACKFILL_READ, &[&effect.0, &sources, &since, &after.0])
             .await?;
         Ok(rows.iter().filter_map(StoredEvent::from_row).collect())
     }
 
-    /// Those of an effect's keys that have a run.
+    /// Returns those of the keys that already have a run of this effect.
     pub async fn keys_taken(&self, effect: EffectId, keys: &[Hash]) -> Result<Vec<Hash>, Error> {
         const SQL: &str =
             "select key_hash from hookwell.runs where effect = $1 and key_hash = any($2)";
         let rows = self
-            .connect()
-            .await?
             .search(SQL, &[&effect.0, &column(keys, Hash::bytes)])
             .await?;
-        Ok(column(&rows, |row| Hash::stored(row.get(0))))
+        Ok(column(&rows, |row| row.get("key_hash")))
     }
 
     pub async fn backfill(&self, routed: &[(EventId, Routed)]) -> Result<Vec<Woken>, Error> {
@@ -76,21 +72,19 @@ impl Ledger {
         sources: &[&str],
     ) -> Result<Vec<Missed>, Error> {
         let rows = self
-            .connect()
-            .await?
             .query(
                 CATCH_UP_READ,
                 &[&column(effects, |effect| effect.0), &sources],
             )
             .await?;
         Ok(column(&rows, |row| Missed {
-            id: row.get(0),
-            effect: row.get::<_, Option<i32>>(1).map(EffectId),
+            id: row.get("noted"),
+            effect: row.get("effect"),
             event: StoredEvent::from_row(row),
         }))
     }
 
-    /// Stores what routing made of missed events. Replicas that do so at once meet in the unique constraint.
+    /// Stores what routing made of missed events. If two replicas do so at once, the unique constraint keeps one run.
     pub async fn catch_up(
         &self,
         missed: &[Missed],
@@ -136,19 +130,16 @@ impl Ledger {
             column(done, |(key, _)| key.hash.bytes()),
             column(done, |(key, _)| storable(&key.text)),
         );
-        self.connect()
-            .await?
-            .execute(
-                SQL,
-                &[
-                    &effect.0,
-                    &hashes,
-                    &texts,
-                    &column(done, |(_, object)| object.bytes()),
-                ],
-            )
-            .await
-            .map(drop)
+        self.execute(
+            SQL,
+            &[
+                &effect.0,
+                &hashes,
+                &texts,
+                &column(done, |(_, object)| object.bytes()),
+            ],
+        )
+        .await
     }
 }
 

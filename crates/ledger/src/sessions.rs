@@ -9,20 +9,11 @@ impl Ledger {
         const SQL: &str = "
             with expired as (delete from hookwell.ended_sessions where expires_at < now() - interval '1 day')
             insert into hookwell.ended_sessions values ($1) on conflict do nothing";
-        self.connect()
-            .await?
-            .execute(SQL, &[&expires_at])
-            .await
-            .map(drop)
+        self.execute(SQL, &[&expires_at]).await
     }
 
     pub async fn session_has_ended(&self, expires_at: Timestamp) -> Result<bool, Error> {
         const SQL: &str = "select from hookwell.ended_sessions where expires_at = $1";
-        Ok(!self
-            .connect()
-            .await?
-            .query(SQL, &[&expires_at])
-            .await?
-            .is_empty())
+        Ok(!self.query(SQL, &[&expires_at]).await?.is_empty())
     }
 }

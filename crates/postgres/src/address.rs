@@ -82,7 +82,7 @@ pub(crate) enum Wanted {
 /// A parsed database URL.
 #[derive(Clone)]
 pub struct Address {
-    /// All but the hosts.
+    /// Every setting except the hosts.
     pub(crate) config: Config,
     pub(crate) hosts: Vec<Host>,
     pub(crate) trust: Trust,

@@ -21,7 +21,7 @@ const SNAPSHOT_IDLE_TIMEOUT: Duration = Duration::from_secs(3600);
 
 const BEGIN: &str = "begin isolation level read committed";
 
-type Params<'a> = [&'a (dyn ToSql + Sync)];
+pub type Params<'a> = [&'a (dyn ToSql + Sync)];
 
 impl Pool {
     /// A connection on which each statement is a transaction of its own.

@@ -16,14 +16,15 @@ use crate::address::{Address, Host, Wanted};
 use crate::backend::announced_pid;
 use crate::link::{Link, Rules};
 
-const GREETING: &str =
-    "select pg_backend_pid(), pg_is_in_recovery(), current_setting('transaction_read_only')::bool";
+const GREETING: &str = "select pg_backend_pid() as pid, pg_is_in_recovery() as standby,
+    current_setting('transaction_read_only')::bool as read_only";
 
 pub(crate) struct Dialer {
     address: Address,
     tls: MakeRustlsConnect,
     /// Any server that the URL allows will do, a replica too.
     pub only_reads: AtomicBool,
+    /// Raised to have every connection plan its statements again.
     pub plans: AtomicU32,
     /// The host to try first, so that a silent one delays one connection and not each.
     first: AtomicUsize,
@@ -61,9 +62,9 @@ impl Manager for Dialer {
                         next.host = index + usize::from(spread);
                         return Ok(link);
                     }
-                    // While another host is only away, there is something to wait for.
+                    // If another host is merely down, that is the error to report: waiting may help.
                     Err(Error::Tls(_)) if failure.is_some() && hosts.len() > 1 => {}
-                    // A name's other address, such as one of IPv6 where nothing listens, is no such host.
+                    // With one host, a TLS refusal outranks a failure at its other address, such as an unused IPv6 one.
                     Err(_) if matches!(failure, Some(Error::Tls(_))) && hosts.len() == 1 => {}
                     Err(error) => failure = Some(error),
                 }
@@ -95,7 +96,8 @@ impl Dialer {
         })
     }
 
-    /// Each has a time limit of its own. A name that has none is left to tokio-postgres, which says why.
+    /// The host's IP addresses, so that each can be tried with its own time limit. A name that does not resolve is left
+    /// to tokio-postgres, which reports why.
     async fn addresses(&self, host: &Host) -> Vec<Option<IpAddr>> {
         if host.is_socket() || host.address.is_some() {
             return vec![host.address];
@@ -134,16 +136,21 @@ impl Dialer {
         });
         let client = ClientWrapper::new(client, task);
         let answer = client.simple_query(GREETING).await?;
-        let field = |n: usize| {
+        let field = |name: &str| {
             answer.iter().find_map(|message| match message {
-                SimpleQueryMessage::Row(row) => row.try_get(n).ok()?,
+                SimpleQueryMessage::Row(row) => row.try_get(name).ok()?,
                 _ => None,
             })
         };
-        self.admit(field(1) == Some("t"), field(2) == Some("t"))?;
+        self.admit(
+            field("standby") == Some("t"),
+            field("read_only") == Some("t"),
+        )?;
         let announced = announced_pid(&client).await.map(|pid| pid.to_string());
         let rules = Rules {
-            direct: !self.address.pooled && announced.is_some() && announced.as_deref() == field(0),
+            direct: !self.address.pooled
+                && announced.is_some()
+                && announced.as_deref() == field("pid"),
             search_path: self.address.search_path.clone(),
             unreplicated,
             cache: client.statement_cache.clone(),

@@ -15,7 +15,7 @@ mod settings;
 mod tls;
 
 pub use address::Address;
-pub use connection::Connection;
+pub use connection::{Connection, Params};
 pub use error::Error;
 pub use link::{Link, Rules};
 pub use param::Param;

@@ -11,12 +11,14 @@ use tokio_postgres::{Client, Statement};
 
 use crate::{Error, Schema};
 
-/// Only `remote_apply` promises more than `on`. The warning of a commit that was not replicated must get through.
+/// Makes the commit synchronous, unless the server's setting is the stronger `remote_apply`. It also lets warnings
+/// through, since only a warning says that a commit was not replicated.
 const DURABLE: &str = "
     set local client_min_messages = warning;
     select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') <> 'remote_apply'";
 
-/// The names that tokio-postgres gives are unique only within a process, and a pooler's server connection outlives each.
+/// Finds prepared statements that an earlier client left on a pooler's server connection. Their names could clash
+/// with ours, since tokio-postgres makes names that are unique only within one process.
 const LEFTOVERS: &str = "select name from pg_prepared_statements where name ~ '^s[0-9]+$'";
 
 pub struct Link {
@@ -24,7 +26,7 @@ pub struct Link {
     pub rules: Rules,
 }
 
-/// Kept apart from the client, which an open transaction borrows whole.
+/// How statements are run on one connection. It is separate from the client, which an open transaction borrows.
 pub struct Rules {
     /// The same server process serves every transaction. Behind a pooler, each may meet another.
     pub(crate) direct: bool,
@@ -93,7 +95,7 @@ impl Rules {
         if self.direct {
             return Ok(self.cache.prepare(client, &sql).await?);
         }
-        // A pooler may keep statements by their text, which must so differ where the schema or the plan does.
+        // A pooler may keep statements by their text, so the text must change when the schema or the plan does.
         let text = format!("{sql}\n/* {} {} */", schema.version, self.plans);
         self.prepare(client, &text).await
     }

@@ -13,7 +13,7 @@ use tokio_postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
 /// A bound value. It travels as text, so Postgres itself reads it as any type, enums and domains included.
 pub struct Param {
     json: String,
-    /// It is meant as the text of this JSON, whatever that holds.
+    /// The JSON text itself is the value, and is not to be interpreted.
     is_text: bool,
 }
 
@@ -108,7 +108,7 @@ fn time(text: &str) -> String {
     match instant {
         Some(instant) => instant.to_string(),
         None if trimmed.ends_with("infinity") => text.to_owned(),
-        // Postgres would guess at `03/04/2026`. This it refuses, and quotes in its error.
+        // Postgres would guess at `03/04/2026`. It refuses this text instead, and quotes it in its error.
         None => format!("not a known form of time: {text}"),
     }
 }

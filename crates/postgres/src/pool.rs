@@ -32,7 +32,7 @@ impl Pool {
             .map_err(|error| Error::Pool(error.to_string()))
     }
 
-    /// Lets a new pool, and its clones, settle on a replica or a read-only role.
+    /// Lets a new pool, and its clones, connect to a replica or as a read-only role.
     pub fn for_reading(self) -> Self {
         self.0.manager().only_reads.store(true, Ordering::Relaxed);
         self
@@ -60,10 +60,12 @@ pub struct Pooled {
 }
 
 impl Pooled {
+    /// Marks the start of work that must end well for the connection to be reused.
     pub fn start(&self) {
         self.unsettled.fetch_add(1, Ordering::Relaxed);
     }
 
+    /// Marks that one such piece of work has ended well.
     pub fn settle(&self) {
         self.unsettled.fetch_sub(1, Ordering::Relaxed);
     }

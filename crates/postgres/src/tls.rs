@@ -31,7 +31,7 @@ pub(crate) enum Verify {
 #[derive(Clone)]
 pub(crate) struct Trust {
     pub verify: Verify,
-    /// The system's, if none.
+    /// The file of trusted roots. Without one, the system's roots are used.
     pub roots: Option<PathBuf>,
 }
 

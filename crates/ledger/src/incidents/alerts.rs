@@ -6,7 +6,7 @@ use crate::connection::column;
 use crate::text::storable;
 use crate::{Error, IncidentId, Ledger};
 
-/// A channel, and one impact that it hears of.
+/// A channel, and one impact whose incidents are sent to it.
 pub struct Route {
     pub channel: String,
     pub impact: &'static str,
@@ -40,14 +40,14 @@ const ALERT_FAN_OUT: &str = "
     where filed.change = 'closed' and channel is not null
     on conflict do nothing";
 
-/// A closing waits for its opening, or a pager would be left ringing.
+/// A closing is sent only after its opening. In the other order, the alert would stay open at the receiver.
 const ALERT_LEASE: &str = "
     update hookwell.alerts set attempt_count = attempt_count + 1, due_at = now() + make_interval(secs => $2)
     where id = any(array(
         select id from hookwell.alerts a where sent_at is null and channel = any($1) and due_at <= now() and not exists (
             select from hookwell.alerts where incident = a.incident and channel = a.channel and sent_at is null and id < a.id)
         order by due_at limit 32 for update skip locked))
-    returning id, incident, change = 'closed', channel";
+    returning id, incident, change = 'closed' as closed, channel";
 
 const ALERT_END: &str = "
     update hookwell.alerts set last_error = $2, sent_at = case when $2::text is null then now() end,
@@ -71,19 +71,16 @@ impl Ledger {
             .query(ALERT_LEASE, &[&channels, &lease.as_secs_f64()])
             .await?;
         Ok(column(&rows, |row| Alert {
-            id: row.get(0),
-            incident: IncidentId(row.get(1)),
-            closed: row.get(2),
-            channel: row.get(3),
+            id: row.get("id"),
+            incident: row.get("incident"),
+            closed: row.get("closed"),
+            channel: row.get("channel"),
         }))
     }
 
-    /// With an error it is tried again, after a second at first and five minutes at most.
+    /// Records the result of sending. After an error the alert is tried again, after a second at first and five minutes at most.
     pub async fn alert_end(&self, alert: &Alert, error: Option<&str>) -> Result<(), Error> {
-        self.connect()
-            .await?
-            .execute(ALERT_END, &[&alert.id, &error.map(storable)])
+        self.execute(ALERT_END, &[&alert.id, &error.map(storable)])
             .await
-            .map(drop)
     }
 }

@@ -21,7 +21,7 @@ impl Connection {
         cause: &str,
         effect: Option<EffectId>,
     ) -> Result<IncidentId, Error> {
-        // The idle update locks the row, so that the incident cannot be resolved before the caller commits.
+        // The update changes nothing but locks the row, so that the incident cannot be resolved before the caller commits.
         const SQL: &str = "
             with incident as (
                 insert into hookwell.incidents as i (kind, subject, cause, effect) values ($1, $2, $3, $4)
@@ -42,7 +42,7 @@ impl Connection {
                 ],
             )
             .await?;
-        Ok(IncidentId(rows[0].get(0)))
+        Ok(rows[0].get("id"))
     }
 
     /// Closes the open incidents of a kind, except the `current` ones.
@@ -96,7 +96,12 @@ impl Connection {
             let (effect, cause, _) = group[0];
             for name in self.query(NAME, &[&effect.0]).await? {
                 let incident = self
-                    .incident_open(IncidentKind::FailedRuns, name.get(0), cause, Some(effect))
+                    .incident_open(
+                        IncidentKind::FailedRuns,
+                        name.get("first_name"),
+                        cause,
+                        Some(effect),
+                    )
                     .await?;
                 self.execute(ATTACH, &[&incident.0, &column(group, |(_, _, run)| run.0)])
                     .await?;

@@ -24,7 +24,7 @@ pub enum Resolved {
         discarded: u64,
     },
     NotFound,
-    /// So many runs or messages remain.
+    /// Refused, because this many runs or messages remain.
     Unperformed(u64),
     /// An attempt is under way, and may yet succeed.
     InFlight,
@@ -42,19 +42,19 @@ const INCIDENT_RESOLVE: &str = "
     insert into hookwell.alerts (incident, change) select id, 'closed' from resolved on conflict do nothing";
 
 impl Ledger {
-    /// One that has recovered, or was resolved before, only takes the new notes.
+    /// Resolves an incident. If it is already closed, only its notes are replaced.
     pub async fn incident_resolve(
         &self,
         id: IncidentId,
         notes: &Resolution,
     ) -> Result<Resolved, Error> {
         let db = self.begin().await?;
-        let lock = "select kind, closed_at is null from hookwell.incidents where id = $1 for no key update";
+        let lock = "select kind, closed_at is null as is_open from hookwell.incidents where id = $1 for no key update";
         let Some(incident) = db.query(lock, &[&id.0]).await?.pop() else {
             return db.commit().await.map(|()| Resolved::NotFound);
         };
-        let quarantine =
-            incident.get::<_, &str>(0) == IncidentKind::Quarantine.to_string() && incident.get(1);
+        let quarantine = incident.get::<_, &str>("kind") == IncidentKind::Quarantine.to_string()
+            && incident.get("is_open");
         let rows = if quarantine {
             db.query("select id from hookwell.quarantine", &[]).await?
         } else {
@@ -65,7 +65,7 @@ impl Ledger {
                 .search(&db, "select r.id from hookwell.runs r", "")
                 .await?
         };
-        let left: Vec<i64> = column(&rows, |row| row.get(0));
+        let left: Vec<i64> = column(&rows, |row| row.get("id"));
         let resolution = storable(&notes.resolution);
         let discarded = match (left.len() as u64, notes.discard) {
             (0, _) => 0,
@@ -85,7 +85,7 @@ impl Ledger {
             {
                 count
             }
-            // Dropping the transaction takes the others back.
+            // Dropping the transaction rolls back the runs that were discarded.
             _ => return Ok(Resolved::InFlight),
         };
         db.execute(

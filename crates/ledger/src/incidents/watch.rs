@@ -3,7 +3,7 @@
 use crate::browse::IncidentKind;
 use crate::browse::status::oldest_unfinished;
 use crate::connection::column;
-use crate::{EffectId, Error, Ledger, Registered};
+use crate::{Error, Ledger, Registered};
 
 /// Each kind, its cause, and the effects that are in that condition.
 const CONDITIONS: [(IncidentKind, &str, &str); 3] = [
@@ -75,7 +75,7 @@ impl Ledger {
             .await
     }
 
-    /// Does nothing while another replica is at it.
+    /// Opens and closes incidents to match the present state. Does nothing while another replica is doing so.
     pub async fn incidents_watch(&self) -> Result<(), Error> {
         let db = self.by_index().await?;
         if db.try_lock("incidents").await? {
@@ -85,16 +85,16 @@ impl Ledger {
                     current.push(
                         db.incident_open(
                             kind.clone(),
-                            row.get(1),
+                            row.get("first_name"),
                             cause,
-                            Some(EffectId(row.get(0))),
+                            Some(row.get("id")),
                         )
                         .await?,
                     );
                 }
                 db.incidents_recover(kind, &current).await?;
             }
-            let over: Vec<i64> = column(&db.query(LOCK_OVER, &[]).await?, |row| row.get(0));
+            let over: Vec<i64> = column(&db.query(LOCK_OVER, &[]).await?, |row| row.get("id"));
             db.execute(CLOSE_OVER, &[&over]).await?;
         }
         db.commit().await

@@ -1,5 +1,5 @@
-//! Prunes the keys of runs and objects, each after its markers: a marker that outlived its key would have a later event
-//! pass as done.
+//! Prunes the keys of runs and objects. Their markers are deleted first, because a marker that outlived its key would
+//! make a later event look already done.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use tokio_postgres::Row;
 use crate::connection::{Connection, column};
 use crate::{EffectId, Error, Hash, Ledger, Markers, Registered};
 
-/// The ledger's transaction waits meanwhile, and may be idle for twice as long.
+/// How long deleting markers may take. The ledger's transaction stays open meanwhile, and may be idle for twice this long.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// One of this replica's effects.
@@ -56,11 +56,7 @@ impl Ledger {
     pub async fn markers_note(&self, effects: &[Configured<'_>]) -> Result<(), Error> {
         let all = column(effects, |configured| configured.effect.id.0);
         let marked = in_reach(effects, &Vec::new());
-        self.connect()
-            .await?
-            .execute(MARKERS_NOTE, &[&all, &marked])
-            .await
-            .map(drop)
+        self.execute(MARKERS_NOTE, &[&all, &marked]).await
     }
 }
 
@@ -76,8 +72,7 @@ impl Connection {
         let mut rows = self.search(RUNS_LOCK, &[&cutoff, &reached, &runs]).await?;
         // Each replay of a processed run has left a marker of its own.
         let keys = |row: &Row, name: &str| {
-            let (hash, generations) =
-                (Hash::stored(row.get("key_hash")), 0..=row.get("generation"));
+            let (hash, generations) = (row.get::<_, Hash>("key_hash"), 0..=row.get("generation"));
             generations
                 .map(|generation| hash.idempotency_key(name, generation))
                 .collect()
@@ -96,7 +91,7 @@ impl Connection {
     ) -> Result<bool, Error> {
         let reached = in_reach(effects, passed_over);
         let mut rows = self.search(OBJECTS_LOCK, &[&cutoff, &reached]).await?;
-        let keys = |row: &Row, name: &str| vec![Hash::stored(row.get("hash")).fence_key(name)];
+        let keys = |row: &Row, name: &str| vec![row.get::<_, Hash>("hash").fence_key(name)];
         unmark(&mut rows, keys, effects, passed_over).await;
         let owners: Vec<i32> = column(&rows, |row| row.get("effect"));
         let hashes: Vec<&[u8]> = column(&rows, |row| row.get("hash"));

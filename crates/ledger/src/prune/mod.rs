@@ -28,22 +28,24 @@ pub enum Stage {
 pub struct Cursor {
     id: i64,
     time: Timestamp,
-    /// The effects whose markers could not be deleted, and which so keep their keys for now.
+    /// The effects whose markers could not be deleted, and whose keys are therefore kept for now.
     pub passed_over: Vec<(EffectId, Error)>,
 }
 
-/// Each takes the cutoff and the cursor. It gives the next rows: id, time, and whether that time is before the cutoff.
+/// Each of these takes the cutoff and the cursor, and returns the next rows. `is_old` means dated before the cutoff.
 const BODIES_NEXT: &str = "
-    select event, received_at, received_at < $1 from hookwell.bodies b, lateral (
+    select event as id, received_at as dated, received_at < $1 as is_old from hookwell.bodies b, lateral (
         select received_at from hookwell.events where id = b.event offset 0) e
     where event > $2 and $3::timestamptz is not null order by event limit 500";
 const EVENTS_NEXT: &str = "
-    select id, received_at, true from hookwell.events
+    select id, received_at as dated, true as is_old from hookwell.events
     where not pruned and received_at < $1 and received_at >= $3 and (received_at, id) > ($3, $2) order by received_at, id limit 500";
 const EVENT_KEYS_NEXT: &str = "
-    select id, received_at, received_at < $1 from hookwell.events where id > $2 and $3::timestamptz is not null order by id limit 500";
+    select id, received_at as dated, received_at < $1 as is_old from hookwell.events
+    where id > $2 and $3::timestamptz is not null order by id limit 500";
 const RUN_KEYS_NEXT: &str = "
-    select id, created_at, created_at < $1 from hookwell.runs where id > $2 and $3::timestamptz is not null order by id limit 500";
+    select id, created_at as dated, created_at < $1 as is_old from hookwell.runs
+    where id > $2 and $3::timestamptz is not null order by id limit 500";
 
 /// Of the events `$1`, those whose work was all over before `$2`.
 const SETTLED: &str = "
@@ -55,7 +57,7 @@ const SETTLED: &str = "
         and not (unreadable and exists (select from hookwell.incidents
             where kind = 'unreadable_events' and subject = e.source and closed_at is null))";
 
-/// An answer may echo the request, or hold what the destination made for it.
+/// Destinations' responses go with the bodies, since a response may repeat the request's data.
 const BODIES_DELETE: &str = "
     with answers as (
         update hookwell.attempts set response = null
@@ -78,7 +80,7 @@ const EVENTS_PRUNE: &str = "
 
 const EVENTS_DELETE: &str = "delete from hookwell.events where id = any($1) and pruned";
 
-/// A subject's last pass holds its schedule, and its last complete one its health.
+/// Keeps each subject's last scheduled pass that completed, and all later ones: its schedule and health are read from them.
 const HISTORY_DELETE: &str = "
     with passes as (
         delete from hookwell.passes where id = any(array(
@@ -106,7 +108,7 @@ impl Ledger {
         if !db.try_lock("prune").await? {
             return db.commit().await.map(|()| false);
         }
-        let now: Timestamp = db.query("select now()", &[]).await?[0].get(0);
+        let now: Timestamp = db.query("select now()", &[]).await?[0].get("now");
         let cutoff = now.checked_sub(age).unwrap_or_default();
         let next = match stage {
             Stage::Payloads => BODIES_NEXT,
@@ -128,11 +130,11 @@ impl Ledger {
             .search(next, &[&cutoff, &cursor.id, &cursor.time])
             .await?;
         if let Some(last) = rows.last() {
-            (cursor.id, cursor.time) = (last.get(0), last.get(1));
+            (cursor.id, cursor.time) = (last.get("id"), last.get("dated"));
         }
         // Ids follow time closely enough that a batch with nothing old in it is the end.
-        rows.retain(|row| row.get(2));
-        let old: Vec<i64> = column(&rows, |row| row.get(0));
+        rows.retain(|row| row.get("is_old"));
+        let old: Vec<i64> = column(&rows, |row| row.get("id"));
         match stage {
             _ if old.is_empty() => {}
             Stage::EventKeys => drop(db.search(EVENTS_DELETE, &[&old]).await?),
@@ -143,7 +145,7 @@ impl Ledger {
             _ => {
                 let settled: Vec<i64> =
                     column(&db.search(SETTLED, &[&old, &cutoff]).await?, |row| {
-                        row.get(0)
+                        row.get("id")
                     });
                 let prune = if matches!(stage, Stage::Payloads) {
                     BODIES_DELETE

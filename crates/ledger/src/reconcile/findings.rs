@@ -46,11 +46,11 @@ const FINDING_CLOSE: &str = "
     update hookwell.findings set closed_at = now() where id = any(array(
         select id from hookwell.findings where check_name = $1 and closed_at is null and last_pass < $2 limit 5000))";
 
-/// A first repair is given until the next pass to work.
+/// A finding that was repaired once does not count: the next pass shows whether the repair worked.
 const ANY_UNREPAIRED: &str = "select from hookwell.findings where check_name = $1 and closed_at is null and repairs <> 1 limit 1";
 
 impl Ledger {
-    /// Sets rows aside for the pass. False if an id came twice.
+    /// Stores the user's rows for the pass to compare. False if an id came twice.
     pub async fn check_rows_add(&self, pass: &Pass, rows: &[LocalRow]) -> Result<bool, Error> {
         const SQL: &str = "
             insert into hookwell.check_rows select $1, * from unnest($2::text[], $3::text[]) on conflict do nothing";
@@ -77,12 +77,11 @@ impl Ledger {
             delete from hookwell.check_rows where ctid = any(array(
                 select (select ctid from hookwell.check_rows where pass = $1 and id = wanted) from unnest($2::text[]) wanted))
             returning id, columns";
-        let rows = self
-            .connect()
-            .await?
-            .search(SQL, &[&pass.id.0, &ids])
-            .await?;
-        Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
+        let rows = self.search(SQL, &[&pass.id.0, &ids]).await?;
+        Ok(rows
+            .iter()
+            .map(|row| (row.get("id"), row.get("columns")))
+            .collect())
     }
 
     /// The next ids that have not been taken.
@@ -92,12 +91,8 @@ impl Ledger {
         after: Option<&str>,
     ) -> Result<Vec<String>, Error> {
         const SQL: &str = "select id from hookwell.check_rows where pass = $1 and ($2::text is null or id > $2) order by id limit 1000";
-        let rows = self
-            .connect()
-            .await?
-            .search(SQL, &[&pass.id.0, &after])
-            .await?;
-        Ok(column(&rows, |row| row.get(0)))
+        let rows = self.search(SQL, &[&pass.id.0, &after]).await?;
+        Ok(column(&rows, |row| row.get("id")))
     }
 
     /// Drops the rows that passes which have ended left behind.
@@ -120,8 +115,8 @@ impl Ledger {
             select e.object_id from hookwell.events e
             where e.object_id = any($2) and e.source = $1
               and exists (select from hookwell.runs where event = e.id and due_at is not null offset 0)";
-        let rows = self.connect().await?.search(SQL, &[&source, &ids]).await?;
-        Ok(rows.iter().map(|row| row.get(0)).collect())
+        let rows = self.search(SQL, &[&source, &ids]).await?;
+        Ok(rows.iter().map(|row| row.get("object_id")).collect())
     }
 
     /// Opens or renews findings, and keeps open those of `unjudged` objects. No object may come twice.

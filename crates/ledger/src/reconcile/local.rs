@@ -23,8 +23,8 @@ pub struct LocalRows(Connection);
 
 fn local_row(row: &Row) -> LocalRow {
     LocalRow {
-        id: row.get(0),
-        columns: row.get(1),
+        id: row.get("id"),
+        columns: row.get("columns"),
     }
 }
 
@@ -38,7 +38,7 @@ impl Local {
 
     fn select(&self, condition: &str) -> String {
         format!(
-            "select q.id::text, to_jsonb(q.*)::text from ({}) q where {condition}",
+            "select q.id::text as id, to_jsonb(q.*)::text as columns from ({}) q where {condition}",
             self.query
         )
     }

@@ -36,7 +36,7 @@ pub struct Tally {
 }
 
 pub enum Ending {
-    /// It read everything: if `retried` names an error, only after that one.
+    /// The pass read everything. `retried` is an error that it overcame on the way.
     Complete {
         retried: Option<String>,
         watermark: Option<Timestamp>,
@@ -147,7 +147,7 @@ impl Ledger {
         let rows = db
             .query(SQL, &[&subject.kind(), &subject.name(), &since, &dry_run])
             .await?;
-        Ok(PassId(rows[0].get(0)))
+        Ok(rows[0].get("id"))
     }
 
     /// Begins the pass that is asked for or due, unless one is running.
@@ -165,7 +165,7 @@ impl Ledger {
             .query(PASS_ABANDON, &[&kind, &name])
             .await?
             .iter()
-            .any(|row| !row.get::<_, bool>(0))
+            .any(|row| !row.get::<_, bool>("dry_run"))
         {
             db.failure_report(subject).await?;
         }
@@ -177,15 +177,15 @@ impl Ledger {
         }
         db.commit().await?;
         Ok(rows.first().map(|row| Pass {
-            id: PassId(row.get(0)),
+            id: row.get("id"),
             subject: subject.clone(),
-            dry_run: row.get(1),
-            since: row.get(2),
-            started_at: row.get(3),
+            dry_run: row.get("dry_run"),
+            since: row.get("since"),
+            started_at: row.get("started_at"),
         }))
     }
 
-    /// Says that the pass lives. False if it has been given up for dead.
+    /// Records the pass's progress and heartbeat. False if it was already declared abandoned.
     pub async fn pass_report(&self, pass: &Pass, tally: &Tally) -> Result<bool, Error> {
         self.connect().await?.pass_report(pass, tally).await
     }
@@ -224,10 +224,10 @@ impl Ledger {
 
     pub async fn watermark(&self, source: &str) -> Result<Option<Watermark>, Error> {
         const SQL: &str = "select first_seen_at, watermark from hookwell.sources where name = $1";
-        let rows = self.connect().await?.query(SQL, &[&source]).await?;
+        let rows = self.query(SQL, &[&source]).await?;
         Ok(rows.first().map(|row| Watermark {
-            first_seen_at: row.get(0),
-            read_up_to: row.get(1),
+            first_seen_at: row.get("first_seen_at"),
+            read_up_to: row.get("watermark"),
         }))
     }
 
@@ -241,14 +241,10 @@ impl Ledger {
             .map(drop)
     }
 
-    /// Those of the events that the ledger has, pruned and erased ones included.
+    /// Returns those of the events that the ledger has, pruned and erased ones included.
     pub async fn events_known(&self, events: &[Hash]) -> Result<HashSet<Hash>, Error> {
         const SQL: &str = "select key from hookwell.events where key = any($1)";
-        let rows = self
-            .connect()
-            .await?
-            .search(SQL, &[&column(events, Hash::bytes)])
-            .await?;
-        Ok(rows.iter().map(|row| Hash::stored(row.get(0))).collect())
+        let rows = self.search(SQL, &[&column(events, Hash::bytes)]).await?;
+        Ok(rows.iter().map(|row| row.get("key")).collect())
     }
 }

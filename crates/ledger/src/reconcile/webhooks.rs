@@ -18,28 +18,25 @@ impl Ledger {
         const SQL: &str = "
             with marked as (update hookwell.sources set had_live_event = true where name = any($1) and not had_live_event)
             select name from hookwell.sources where had_live_event";
-        let rows = self.connect().await?.query(SQL, &[&now_live]).await?;
+        let rows = self.query(SQL, &[&now_live]).await?;
         Ok(column(&rows, |row| row.get("name")))
     }
 
     pub async fn accounts_seen(&self, source: &str) -> Result<Vec<String>, Error> {
         const SQL: &str =
             "select account from hookwell.accounts where source = $1 order by account";
-        let rows = self.connect().await?.query(SQL, &[&source]).await?;
+        let rows = self.query(SQL, &[&source]).await?;
         Ok(column(&rows, |row| row.get("account")))
     }
 
-    /// Its next webhook makes it known again.
+    /// Forgets an account until its next webhook arrives.
     pub async fn account_forget(&self, source: &str, account: &str) -> Result<(), Error> {
         const SQL: &str = "delete from hookwell.accounts where source = $1 and account = $2";
-        self.connect()
-            .await?
-            .execute(SQL, &[&source, &account])
-            .await
-            .map(drop)
+        self.execute(SQL, &[&source, &account]).await
     }
 
-    /// By the provider's time where there is one. Test events do not count on a live source, whose API would not list them.
+    /// Counts the webhooks of a span, by the provider's time where there is one.
+    /// Test events do not count on a live source, whose API would not list them.
     pub async fn webhooks_received(
         &self,
         source: &str,
@@ -52,11 +49,7 @@ impl Ledger {
                 and coalesce(time, received_at) between $2 and $3 and not reconciled and not unreadable
                 and (livemode is not false or not (select had_live_event from hookwell.sources where name = $1))
             group by 1, 2 order by 1, 2";
-        let rows = self
-            .connect()
-            .await?
-            .search(SQL, &[&source, &from, &to])
-            .await?;
+        let rows = self.search(SQL, &[&source, &from, &to]).await?;
         Ok(column(&rows, |row| Received {
             event_type: row.get("type"),
             account: row.get("account"),

@@ -5,7 +5,7 @@ use crate::connection::{Connection, column};
 use crate::events::event_columns;
 use crate::{Closed, Error, Hash, Ledger, Limits, Registered, RunId, StoredEvent, Woken};
 
-/// What came of a batch of wakes.
+/// The result of claiming a batch of wakes.
 #[derive(Default)]
 pub struct Claim {
     pub runs: Vec<Claimed>,
@@ -27,7 +27,7 @@ pub struct Claimed {
     pub idempotency_key: String,
     pub placeholder: bool,
     pub object: Option<Hash>,
-    /// Set if it has its object's turn.
+    /// Set if the run keeps order, and so holds its object's turn.
     pub turn: Option<Turn>,
     /// None if the event has been pruned away.
     pub event: Option<StoredEvent>,
@@ -57,8 +57,8 @@ const RUN_CLAIM: &str = concat!(
         returning r.id, r.event, r.attempt_count, r.budget_from, r.generation, r.key_hash, r.placeholder, r.object_hash,
                   r.ordered, r.tied
     )
-    select c.id, c.attempt_count, c.attempt_count - c.budget_from, c.generation, c.key_hash, c.placeholder, c.object_hash,
-           c.ordered, c.tied, ",
+    select c.id, c.attempt_count, c.attempt_count - c.budget_from as spent, c.generation, c.key_hash, c.placeholder,
+           c.object_hash, c.ordered, c.tied, ",
     event_columns!(),
     " from claimed c
     left join lateral (select * from hookwell.events where id = c.event offset 0) e on true
@@ -96,7 +96,7 @@ impl Ledger {
         if claim.runs.len() == wakes.len() {
             return Ok(Ok(claim));
         }
-        // What a plain claim left is stale, or was routed under a config that kept order.
+        // After a plain claim, the wakes that remain are stale, or their runs were created under a config that kept order.
         match self
             .claim_in_order(effect, wakes, limits, shared, &mut claim)
             .await
@@ -181,22 +181,23 @@ impl Connection {
             )
             .await?;
         Ok(column(&rows, |row| {
-            let object = row.get::<_, Option<&[u8]>>(6).map(Hash::stored);
-            let turn = object.filter(|_| row.get(7)).and_then(|hash| {
+            let object: Option<Hash> = row.get("object_hash");
+            let turn = object.filter(|_| row.get("ordered")).and_then(|hash| {
                 let sequence = sorted?.objects.get(&hash)?.sequence;
                 Some(Turn {
                     sequence,
-                    tied: row.get(8),
+                    tied: row.get("tied"),
                     fence: hash.fence_key(&effect.first_name),
                 })
             });
             Claimed {
-                run: RunId(row.get(0)),
-                attempt: row.get(1),
-                spent: row.get::<_, i32>(2).unsigned_abs(),
-                idempotency_key: Hash::stored(row.get(4))
-                    .idempotency_key(&effect.first_name, row.get(3)),
-                placeholder: row.get(5),
+                run: row.get("id"),
+                attempt: row.get("attempt_count"),
+                spent: row.get::<_, i32>("spent").unsigned_abs(),
+                idempotency_key: row
+                    .get::<_, Hash>("key_hash")
+                    .idempotency_key(&effect.first_name, row.get("generation")),
+                placeholder: row.get("placeholder"),
                 object,
                 turn,
                 event: StoredEvent::from_row(row),

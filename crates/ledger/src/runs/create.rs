@@ -20,13 +20,13 @@ pub struct Routed {
 pub struct NewRun {
     pub key: RunKey,
     pub object: Option<Hash>,
-    /// It takes its object's turn.
+    /// The run must wait for its object's turn.
     pub ordered: bool,
-    /// It is superseded by a newer one.
+    /// If set, a run with a newer version supersedes this one.
     pub version: Option<Version>,
     /// It carries only this property of its object, so only that property's runs and a deletion supersede it.
     pub property: Option<Hash>,
-    /// It waits until that effect has processed that object.
+    /// The run waits until this effect has processed this object.
     pub after: Option<(EffectId, Hash)>,
 }
 
@@ -77,7 +77,7 @@ const RUN_INSERT: &str = "
            case when error is not null then clock_timestamp() end
     from batch order by effect, key_hash, id
     on conflict (effect, key_hash) do nothing
-    returning id, effect, wake, clock_timestamp(), key_hash";
+    returning id, effect, wake, clock_timestamp() as issued_at, key_hash";
 
 /// A statement of its own: the insert cannot see a conflicting row that was committed while it waited.
 const RUN_LINK: &str = "
@@ -132,9 +132,9 @@ impl Connection {
                 ],
             )
             .await?;
-        let mut inserted: HashMap<_, _> = rows
+        let mut inserted: HashMap<(EffectId, Hash), _> = rows
             .iter()
-            .map(|row| ((EffectId(row.get(1)), Hash::stored(row.get(4))), woken(row)))
+            .map(|row| ((row.get("effect"), row.get("key_hash")), woken(row)))
             .collect();
         let (mut created, mut failed, mut late) = (Vec::new(), Vec::new(), Vec::new());
         for (event, r) in routed {

@@ -25,7 +25,7 @@ pub struct Attempt {
     pub trace_id: Option<String>,
 }
 
-/// The transitions that took hold. A run in neither had been taken over.
+/// The runs whose transitions were applied. A run in neither collection was taken over by a later attempt.
 #[derive(Default)]
 pub struct Finished {
     pub ended: HashSet<RunId>,
@@ -53,7 +53,7 @@ macro_rules! transition {
                        trace_id
                 from finished
             )
-            select run, effect, wake, clock_timestamp() from finished"
+            select run as id, effect, wake, clock_timestamp() as issued_at from finished"
         )
     };
 }
@@ -139,7 +139,7 @@ impl Ledger {
         let mut finished = Finished::default();
         finished
             .ended
-            .extend(processed.iter().map(|row| RunId(row.get(0))));
+            .extend(processed.iter().map(|row| row.get::<_, RunId>("id")));
         if all_processed {
             return Ok(finished);
         }
@@ -165,9 +165,9 @@ impl Ledger {
             })
             .await?,
         );
-        let dead: HashMap<_, _> = dead
+        let dead: HashMap<RunId, EffectId> = dead
             .iter()
-            .map(|row| (RunId(row.get(0)), EffectId(row.get(1))))
+            .map(|row| (row.get("id"), row.get("effect")))
             .collect();
         let causes = results.iter().filter_map(|(attempt, _)| {
             Some((

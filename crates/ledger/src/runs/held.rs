@@ -1,12 +1,13 @@
 //! Wakes runs that are held with no message.
 //!
-//! A run parks and then looks again; the run it waits for ends and then looks for it. Each looks after its own commit,
-//! so one of them sees the other. The sweep covers a crash in between.
+//! A run commits that it is waiting, and then checks whether it still must. The run that it waits for commits its end,
+//! and then looks for waiting runs. Since both look after committing, at least one sees the other. If a process crashes
+//! between its commit and its look, the sweep wakes the run.
 
 use super::order::{prerequisite_is_met, turn_is_taken};
 use super::woken;
 use crate::connection::{Connection, column};
-use crate::{EffectId, Error, Hash, Ledger, RunId, Woken};
+use crate::{EffectId, Error, Hash, Ledger, Woken};
 
 macro_rules! run_release {
     ($($runs:tt)+) => {
@@ -14,7 +15,7 @@ macro_rules! run_release {
             "update hookwell.runs set state = 'received', wake = wake + 1, due_at = clock_timestamp()
              where state = 'waiting' and id = any(array(",
             $($runs)+,
-            ")) returning id, effect, wake, clock_timestamp()"
+            ")) returning id, effect, wake, clock_timestamp() as issued_at"
         )
     };
 }
@@ -124,18 +125,12 @@ impl Ledger {
     pub async fn reexamine_held(&self, effect: EffectId, limit: i64) -> Result<Vec<Woken>, Error> {
         const ANY_HELD: &str = "
             select from hookwell.runs where effect = $1 and state = 'waiting' and due_at is not null order by due_at limit 1";
-        if self
-            .connect()
-            .await?
-            .query(ANY_HELD, &[&effect.0])
-            .await?
-            .is_empty()
-        {
+        if self.query(ANY_HELD, &[&effect.0]).await?.is_empty() {
             return Ok(Vec::new());
         }
         let db = self.begin().await?;
         let free = column(&db.query(TURNS_FREE, &[&effect.0, &limit]).await?, |row| {
-            Hash::stored(row.get(0))
+            row.get("hash")
         });
         let mut released = db.turns_release(effect, &free).await?;
         released.extend(
@@ -146,7 +141,7 @@ impl Ledger {
         );
         let dead = db.query(RUN_TIME_OUT, &[&effect.0, &limit]).await?;
         db.incidents_file(column(&dead, |row| {
-            (effect, "waited too long", RunId(row.get(0)))
+            (effect, "waited too long", row.get("id"))
         }))
         .await?;
         db.commit().await?;

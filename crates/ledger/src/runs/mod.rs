@@ -26,16 +26,16 @@ pub struct Woken {
     pub run: RunId,
     pub effect: EffectId,
     pub number: i32,
-    /// On the ledger's clock.
+    /// By the database's clock.
     pub issued_at: Timestamp,
 }
 
-/// Reads a row that starts `id, effect, wake, clock_timestamp()`.
+/// Reads the columns `id`, `effect`, `wake` and `issued_at`.
 pub(crate) fn woken(row: &Row) -> Woken {
     Woken {
-        run: RunId(row.get(0)),
-        effect: EffectId(row.get(1)),
-        number: row.get(2),
-        issued_at: row.get(3),
+        run: row.get("id"),
+        effect: row.get("effect"),
+        number: row.get("wake"),
+        issued_at: row.get("issued_at"),
     }
 }

@@ -27,9 +27,10 @@ macro_rules! prerequisite_is_met {
 pub(super) use prerequisite_is_met;
 
 const RUNS_LOCK: &str = concat!(
-    "select r.id, case when r.ordered then r.object_hash end, r.version, r.after_effect is null or ",
+    "select r.id, case when r.ordered then r.object_hash end as ordered_object, r.version, r.after_effect is null or ",
     prerequisite_is_met!(),
-    ", r.property_hash from hookwell.runs r join unnest($2::int8[], $3::int4[]) as w (run, number) on r.id = w.run
+    " as prerequisite_met, r.property_hash
+    from hookwell.runs r join unnest($2::int8[], $3::int4[]) as w (run, number) on r.id = w.run
     where r.wake = w.number and r.effect + 0 = $1 and r.state in ('received', 'retry_scheduled')
     order by r.id for no key update of r"
 );
@@ -38,15 +39,15 @@ const OBJECTS_LOCK: &str = "
     insert into hookwell.objects as o (effect, hash) select $1, hash from unnest($2::bytea[]) as hash order by hash
     on conflict (effect, hash) do update set sequence = o.sequence where false";
 
-/// A statement of its own, so that it sees the claim that the lock waited for.
+/// Separate from the lock, so that it sees what a concurrent claim committed while the lock was awaited.
 const OBJECTS_READ: &str = concat!(
-    "select o.hash, o.version, o.run, greatest(o.sequence, (select max(sequence) from hookwell.sequence_floor)), ",
+    "select o.hash, o.version, o.run, greatest(o.sequence, (select max(sequence) from hookwell.sequence_floor)) as sequence, ",
     turn_is_taken!(),
-    " from hookwell.objects o where o.effect = $1 and o.hash = any($2)"
+    " as busy from hookwell.objects o where o.effect = $1 and o.hash = any($2)"
 );
 
-/// Also supersedes the objects' older runs that have no message on its way, or only a distant one. Of those that
-/// carry one property, only a deletion (rank 2, the version's last byte) does.
+/// Records the runs that have started, and supersedes their objects' older runs that are waiting or scheduled for a
+/// retry. A run that carries one property is superseded here only by a deletion (rank 2, the version's last byte).
 const OBJECTS_ADVANCE: &str = "
     with advanced as (
         insert into hookwell.objects (effect, hash, version, run, sequence)
@@ -92,7 +93,7 @@ pub(super) struct Sorted {
 }
 
 impl Connection {
-    /// Parks or supersedes the runs that must not start now. Those that may stay locked.
+    /// Holds or supersedes the runs that must not start now. The runs that may start stay locked for the caller.
     pub(super) async fn runs_sort(
         &self,
         effect: EffectId,
@@ -102,11 +103,13 @@ impl Connection {
         let (runs, numbers) = (column(wakes, |wake| wake.0.0), column(wakes, |wake| wake.1));
         let rows = self.query(RUNS_LOCK, &[&effect.0, &runs, &numbers]).await?;
         let mut candidates = column(&rows, |row| Candidate {
-            run: RunId(row.get(0)),
-            object: row.get::<_, Option<&[u8]>>(1).map(Hash::stored),
-            version: row.get::<_, Option<&[u8]>>(2).and_then(Version::stored),
-            prerequisite_met: row.get(3),
-            property: row.get::<_, Option<&[u8]>>(4).map(Hash::stored),
+            run: row.get("id"),
+            object: row.get("ordered_object"),
+            version: row
+                .get::<_, Option<&[u8]>>("version")
+                .and_then(Version::stored),
+            prerequisite_met: row.get("prerequisite_met"),
+            property: row.get("property_hash"),
         });
         candidates.dedup_by_key(|candidate| candidate.run);
         candidates.sort_by_key(|candidate| Reverse(candidate.version));
@@ -179,12 +182,14 @@ impl Connection {
             .await?;
         let objects = rows.iter().map(|row| {
             let object = Object {
-                version: row.get::<_, Option<&[u8]>>(1).and_then(Version::stored),
-                run: row.get::<_, Option<i64>>(2).map(RunId),
-                sequence: row.get(3),
-                busy: row.get(4),
+                version: row
+                    .get::<_, Option<&[u8]>>("version")
+                    .and_then(Version::stored),
+                run: row.get("run"),
+                sequence: row.get("sequence"),
+                busy: row.get("busy"),
             };
-            (Hash::stored(row.get(0)), object)
+            (row.get("hash"), object)
         });
         Ok(objects.collect())
     }

@@ -33,7 +33,7 @@ macro_rules! run_replay {
             "update hookwell.runs r set wake = wake + 1, due_at = clock_timestamp()", $set,
             " from hookwell.replay_runs q where q.started and q.run = any($2) and r.id = any($2) and ", unchanged!(),
             " and r.state = q.state and r.state in ", $states,
-            " returning r.id, r.effect, r.wake, clock_timestamp()"
+            " returning r.id, r.effect, r.wake, clock_timestamp() as issued_at"
         )
     };
 }
@@ -123,7 +123,7 @@ impl Ledger {
             .await?
             .search(&db, "select count(*) from hookwell.runs r", "")
             .await?;
-        Ok(rows[0].get::<_, i64>(0).unsigned_abs())
+        Ok(rows[0].get::<_, i64>("count").unsigned_abs())
     }
 
     /// Notes the runs that match now, and lets the first in. `described` is the filter, for people.
@@ -140,7 +140,7 @@ impl Ledger {
                 &[&storable(described)],
             )
             .await?;
-        let id: i64 = rows[0].get(0);
+        let id: i64 = rows[0].get("id");
         let note = format!(
             "with noted as (insert into hookwell.replay_runs (replay, run, effect, state, attempt_count)
                 select {id}, r.id, r.effect, r.state, r.attempt_count from hookwell.runs r"
@@ -161,8 +161,8 @@ impl Ledger {
     pub async fn replays_advance(&self) -> Result<Vec<Woken>, Error> {
         const RUNNING: &str = "select id from hookwell.replays where finished_at is null";
         let mut woken = Vec::new();
-        let running = self.connect().await?.query(RUNNING, &[]).await?;
-        for id in column(&running, |row| row.get::<_, i64>(0)) {
+        let running = self.query(RUNNING, &[]).await?;
+        for id in column(&running, |row| row.get::<_, i64>("id")) {
             let db = self.begin().await?;
             let lock = "select from hookwell.replays where id = $1 and finished_at is null for update skip locked";
             if db.execute(lock, &[&id]).await? > 0 {
@@ -199,7 +199,7 @@ impl Connection {
     async fn replay_advance(&self, id: i64) -> Result<Vec<Woken>, Error> {
         self.search(REPLAY_COUNT_TRIED, &[&id]).await?;
         let runs: Vec<i64> = column(&self.search(REPLAY_LET_IN, &[&id, &WINDOW]).await?, |row| {
-            row.get(0)
+            row.get("run")
         });
         let mut replayed = Vec::new();
         for statement in [RUN_REVIVE, RUN_RETRY_NOW, RUN_REPEAT] {

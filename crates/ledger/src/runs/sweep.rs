@@ -16,7 +16,7 @@ pub struct Expired {
 }
 
 const RUNS_EXPIRED: &str = "
-    select id, attempt_count, attempt_count - budget_from from hookwell.runs
+    select id, attempt_count, attempt_count - budget_from as spent from hookwell.runs
     where effect = $1 and state = 'processing' and due_at < now() order by due_at limit $2";
 
 const RUN_REWAKE: &str = "
@@ -27,7 +27,7 @@ const RUN_REWAKE: &str = "
           and due_at < least($2, now()) - make_interval(secs => $3)
         limit $4 for update skip locked
     ))
-    returning id, effect, wake, clock_timestamp()";
+    returning id, effect, wake, clock_timestamp() as issued_at";
 
 impl Ledger {
     pub async fn expired_leases(
@@ -35,15 +35,11 @@ impl Ledger {
         effect: EffectId,
         limit: i64,
     ) -> Result<Vec<Expired>, Error> {
-        let rows = self
-            .connect()
-            .await?
-            .query(RUNS_EXPIRED, &[&effect.0, &limit])
-            .await?;
+        let rows = self.query(RUNS_EXPIRED, &[&effect.0, &limit]).await?;
         let expired = rows.iter().map(|row| Expired {
-            run: RunId(row.get(0)),
-            attempt: row.get(1),
-            spent: row.get::<_, i32>(2).unsigned_abs(),
+            run: row.get("id"),
+            attempt: row.get("attempt_count"),
+            spent: row.get::<_, i32>("spent").unsigned_abs(),
         });
         Ok(expired.collect())
     }
