@@ -14,7 +14,7 @@ pub enum Error {
     #[error(transparent)]
     Stack(#[from] hookwell_stack::Error),
     #[error(transparent)]
-    Telemetry(#[from] hookwell_runtime::Error),
+    Runtime(#[from] hookwell_runtime::Error),
     #[error(transparent)]
     Ingest(#[from] hookwell_ingest::Error),
     #[error(transparent)]

@@ -12,7 +12,7 @@ use crate::meters::Meters;
 use crate::refusal::Refusal;
 
 /// Headers are not signed, yet are stored with each event of a batch.
-pub(crate) const MAX_KEPT_HEADERS: usize = 16 * 1024;
+const MAX_KEPT_HEADERS: usize = 16 * 1024;
 
 /// A source, with its secrets read.
 pub(crate) struct Source {
@@ -121,9 +121,9 @@ impl Source {
             .sum::<usize>()
             > MAX_KEPT_HEADERS
         {
-            return Err(Refusal::HeadersTooLarge);
+            return Err(Refusal::HeadersTooLarge(MAX_KEPT_HEADERS));
         }
-        let delivery = Delivery::new(
+        let delivery = hookwell_runtime::delivery(
             &self.config.name,
             Origin::Webhook,
             at,

@@ -2,6 +2,7 @@
 
 mod body;
 mod delivery;
+mod error;
 mod handler;
 mod kept;
 mod meters;
@@ -10,4 +11,5 @@ mod rejections;
 mod service;
 mod tls;
 
-pub use service::{Error, check_certificate, run};
+pub use error::Error;
+pub use service::{check_certificate, run};

@@ -16,11 +16,8 @@ pub(crate) enum Refusal {
     Signature(#[from] Rejection),
     #[error("the body is larger than this source's limit of {0} bytes")]
     TooLarge(usize),
-    #[error(
-        "the headers, less credentials, are larger than {} bytes",
-        crate::delivery::MAX_KEPT_HEADERS
-    )]
-    HeadersTooLarge,
+    #[error("the headers, less credentials, are larger than {0} bytes")]
+    HeadersTooLarge(usize),
     #[error(transparent)]
     Batch(Unreadable),
     #[error("the body did not arrive in time")]
@@ -52,7 +49,7 @@ impl Refusal {
             Self::TooLarge(_) | Self::Batch(_) | Self::Broker(PublishError::TooLarge) => {
                 (StatusCode::PAYLOAD_TOO_LARGE, "too_large")
             }
-            Self::HeadersTooLarge => (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "too_large"),
+            Self::HeadersTooLarge(_) => (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "too_large"),
             Self::TooSlow => (StatusCode::REQUEST_TIMEOUT, "too_slow"),
             Self::Broken => (StatusCode::BAD_REQUEST, "broken_body"),
             Self::Overloaded
@@ -70,7 +67,7 @@ impl Refusal {
             self,
             Self::Overloaded
                 | Self::Batch(_)
-                | Self::HeadersTooLarge
+                | Self::HeadersTooLarge(_)
                 | Self::Broker(PublishError::TooLarge)
         )
     }

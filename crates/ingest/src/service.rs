@@ -6,9 +6,9 @@ use std::time::Duration;
 use actix_web::web::{self, Data};
 use actix_web::{App, HttpServer};
 use futures_util::future::join_all;
-use hookwell_broker::{Broker, Queue, RESCUE_PREFETCH, RESCUED, Settings, Topology};
+use hookwell_broker::{Broker, Queue, RESCUE_PREFETCH, RESCUED};
 use hookwell_config::Config;
-use hookwell_runtime::{Metrics, OpsServer, Reloader, Traces};
+use hookwell_runtime::{Metrics, OpsServer, Reloader, Tasks, Traces, broker_settings};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
@@ -20,7 +20,7 @@ use crate::handler::{Current, Ingest, receive};
 use crate::kept::Kept;
 use crate::meters::Meters;
 use crate::rejections::Rejections;
-use crate::tls;
+use crate::{Error, tls};
 
 /// Longer than common proxies keep an idle connection, so that they close it first.
 const KEEP_ALIVE: Duration = Duration::from_secs(120);
@@ -33,31 +33,9 @@ const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// The most large bodies that are judged at once, however many cores there are.
 const LARGE_TURNS: usize = 4;
 
-/// Why ingest cannot start, or cannot take a new config.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    #[error(transparent)]
-    Config(#[from] hookwell_config::Error),
-    #[error(transparent)]
-    Broker(#[from] hookwell_broker::SettingsError),
-    #[error(transparent)]
-    Telemetry(#[from] hookwell_runtime::Error),
-    #[error("cannot use {} for TLS: {cause}", path.display())]
-    Certificate {
-        path: std::path::PathBuf,
-        cause: String,
-    },
-    #[error("turning `ingest.tls` on or off takes a restart")]
-    TlsSwitched,
-    #[error("with the new `broker` settings, {0}")]
-    NewBroker(#[from] hookwell_broker::PublishError),
-    #[error("the HTTP server failed: {0}")]
-    Server(#[from] std::io::Error),
-}
-
-/// Serves until `shutdown` and `ingest.shutdown_delay` after it, then answers the requests in flight.
-pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Error> {
+/// Serves until `ingest.shutdown_delay` after it is told to stop, then answers the requests in flight.
+pub async fn run(config: Config, tasks: Tasks) -> Result<(), Error> {
+    let shutdown = tasks.stop;
     let metrics = Metrics::new("hookwell-ingest")?;
     let reloader = Reloader::new(&config, &metrics.meter())?;
     let meters = Arc::new(Meters::new(
@@ -170,7 +148,7 @@ fn prepare(
         .sources
         .iter()
         .map(|(name, source)| Ok((name.as_str().into(), Arc::new(Source::new(source)?))));
-    let broker_settings = Settings::read(&config.broker, Topology::Ingest)?;
+    let broker_settings = broker_settings(&config.broker)?;
     let (rejections, kept, large_turns) = match previous {
         Some(old) => (
             old.rejections.clone(),

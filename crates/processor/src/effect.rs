@@ -1,85 +1,86 @@
 //! A configured effect, ready to be performed.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use hookwell_config::{Config, Masks, Rate};
+use hookwell_config::{Config, Rate};
+use hookwell_destinations::Destination;
 use hookwell_ledger::{EffectId, Limits, Registered};
-use tokio::sync::{Notify, Semaphore};
 
-use crate::actions::Action;
-use crate::worker::Progress;
-
-/// How much of bodies too large to travel with their claim an effect holds at once.
-pub(crate) const LARGE_BODY_BYTES: u32 = 64 * 1024 * 1024;
+use crate::progress::Progress;
 
 /// A lease outlasts its attempt by the time it takes to claim and to record.
 const LEASE_MARGIN: Duration = Duration::from_secs(5);
+const MAX_SLOTS: u32 = 1024;
+
+/// The effects of one config.
+pub(crate) type Effects = Arc<[Arc<Effect>]>;
 
 pub(crate) struct Effect {
     pub name: Arc<str>,
     pub config: hookwell_config::Effect,
     pub registered: Registered,
-    pub action: Action,
+    pub destination: Box<dyn Destination>,
     pub limits: Limits,
-    pub masks: Masks,
     /// The effect that its `after` names.
     pub prerequisite: Option<EffectId>,
     /// Some effect's `after` names it.
     pub has_dependants: bool,
-    /// Attempts at a time on this replica.
-    pub slots: usize,
-    pub large_bodies: Semaphore,
     pub progress: Progress,
-    /// The breaker has a count that the next success must reset.
-    pub failing: AtomicBool,
-    /// Told when attempts have been recorded, which may make room under the limits.
-    pub recorded: Notify,
 }
 
 impl Effect {
-    /// `registered` and `actions` are in the order of the config's effects.
-    pub fn all(config: &Config, registered: &[Registered], actions: Vec<Action>) -> Vec<Arc<Self>> {
+    /// `registered` and `destinations` are in the order of the config's effects.
+    pub fn all(
+        config: &Config,
+        registered: &[Registered],
+        destinations: Vec<Box<dyn Destination>>,
+    ) -> Effects {
         let effects = || config.effects.values().zip(registered);
-        let awaited = |effect: &hookwell_config::Effect| {
-            effect.after.as_ref().map(|after| after.effect.clone())
-        };
-        let id_of = |name: String| {
+        let id_of = |name: &str| {
             effects()
                 .find(|(effect, _)| effect.name == name)
                 .map(|(_, registered)| registered.id)
         };
-        let masks = config.masks();
         let all = effects()
-            .zip(actions)
-            .map(|((effect, registered), action)| Self {
+            .zip(destinations)
+            .map(|((effect, registered), destination)| Self {
                 name: effect.name.as_str().into(),
                 config: effect.clone(),
                 registered: registered.clone(),
-                action,
+                destination,
                 limits: limits(effect),
-                masks: masks.clone(),
                 prerequisite: awaited(effect).and_then(id_of),
                 has_dependants: config
                     .effects
                     .values()
-                    .filter_map(awaited)
-                    .any(|name| name == effect.name),
-                slots: crate::actions::slots(effect),
-                large_bodies: Semaphore::new(LARGE_BODY_BYTES as usize),
+                    .any(|other| awaited(other) == Some(&effect.name)),
                 progress: Progress::default(),
-                failing: AtomicBool::new(false),
-                recorded: Notify::new(),
             });
         all.map(Arc::new).collect()
     }
 
+    pub fn id(&self) -> EffectId {
+        self.registered.id
+    }
+
+    /// A renamed effect keeps the queue of its first name.
     pub fn queue(&self) -> &str {
         &self.registered.first_name
     }
 
-    /// Sharing spares the broker most of its work. An effect under a limit is slow anyway, and one replica must not hoard its runs.
+    /// The most attempts at a time on this replica.
+    pub fn slots(&self) -> usize {
+        fixed_slots(&self.config).unwrap_or_else(|| self.destination.slots())
+    }
+
+    /// How many of its slots it can make use of just now.
+    pub fn window(&self) -> usize {
+        fixed_slots(&self.config).unwrap_or_else(|| self.destination.window())
+    }
+
+    /// Wakes share a message, which spares the broker most of its work. Under a limit they do not, or one replica
+    /// would hold runs that another could start.
     pub fn wakes_per_message(&self) -> usize {
         if self.config.concurrency.is_some() || self.config.rate.is_some() {
             1
@@ -88,9 +89,21 @@ impl Effect {
         }
     }
 
+    /// Whether an object's runs go one at a time.
     pub fn takes_turns(&self) -> bool {
         self.config.latest_only.is_some() || self.config.fetch.is_some()
     }
+}
+
+/// The slots that the effect's `concurrency` asks for.
+pub(crate) fn fixed_slots(effect: &hookwell_config::Effect) -> Option<usize> {
+    effect
+        .concurrency
+        .map(|limit| limit.min(MAX_SLOTS) as usize)
+}
+
+fn awaited(effect: &hookwell_config::Effect) -> Option<&str> {
+    Some(&effect.after.as_ref()?.effect)
 }
 
 fn limits(effect: &hookwell_config::Effect) -> Limits {

@@ -10,13 +10,15 @@ pub enum Error {
     #[error(transparent)]
     Ledger(#[from] hookwell_ledger::Error),
     #[error(transparent)]
-    Telemetry(#[from] hookwell_runtime::Error),
+    Runtime(#[from] hookwell_runtime::Error),
+    #[error(transparent)]
+    Destination(#[from] hookwell_destinations::Error),
+    #[error(transparent)]
+    Api(#[from] hookwell_reconcile::Error),
     #[error("effect `{effect}`: {cause}")]
-    Effect { effect: String, cause: String },
-    #[error("source `{name}`: {cause}")]
-    Source { name: String, cause: String },
-    #[error("alert `{name}`: {cause}")]
-    Alert { name: String, cause: String },
+    FetchUrl { effect: String, cause: String },
+    #[error("alert `{0}`: {1}")]
+    Alert(String, #[source] hookwell_runtime::client::Error),
     #[error("with the new `broker` settings, {0}")]
     NewBroker(#[from] hookwell_broker::PublishError),
     #[error(
@@ -31,22 +33,4 @@ pub enum Error {
     NoIdentity,
     #[error("the admin port: {0}")]
     Admin(#[source] std::io::Error),
-    #[error("a task ended unexpectedly: {0}")]
-    Task(#[from] tokio::task::JoinError),
-}
-
-impl Error {
-    pub(crate) fn source(name: &str, cause: impl ToString) -> Self {
-        Self::Source {
-            name: name.to_owned(),
-            cause: cause.to_string(),
-        }
-    }
-
-    pub(crate) fn effect(effect: &str, cause: impl ToString) -> Self {
-        Self::Effect {
-            effect: effect.to_owned(),
-            cause: cause.to_string(),
-        }
-    }
 }

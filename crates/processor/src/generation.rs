@@ -1,23 +1,37 @@
-//! The tasks that work under one config. A reload starts a new generation beside the old one, as a rolling deploy would.
+//! Puts together the tasks that work under one config. A reload starts a new generation beside the old one, as a
+//! rolling deploy would.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use hookwell_admin::{Backend, Tokens};
 use hookwell_broker::{Queue, RESCUE_PREFETCH, RESCUED, Settings, Topology};
-use hookwell_config::Config;
-use hookwell_ledger::{EffectName, Ledger, Registered};
-use tokio::task::{JoinError, JoinSet};
-use tokio_util::sync::CancellationToken;
+use hookwell_config::{Config, Secret};
+use hookwell_destinations::{Destination, Handlers};
+use hookwell_ledger::Ledger;
+use hookwell_ledger::reconcile::Subject;
+use hookwell_reconcile::Reconciler;
+use hookwell_runtime::{Tasks, persist};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
-use crate::actions::{Action, Handlers};
-use crate::context::Context;
-use crate::effect::Effect;
+use crate::Error;
+use crate::admin::Admin;
+use crate::attempt::{Attempter, Breaker, Fetcher, LARGE_BODY_BYTES};
+use crate::effect::{Effect, fixed_slots};
+use crate::intake::{self, Intake, rejections};
 use crate::link::Link;
 use crate::meters::Meters;
-use crate::outage::{persist, persist_unless_final};
-use crate::readiness::{Probe, Readiness};
+use crate::progress::Probe;
+use crate::readiness::Readiness;
+use crate::record::Recorder;
 use crate::route::Router;
-use crate::{Error, intake, reconcile, rejections, upkeep, worker};
+use crate::schedule::Worker;
+use crate::upkeep::{Alerts, Upkeep};
+use crate::wakes::Waker;
+
+/// How long a generation that has ended waits to add its last counts to the ledger.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A config whose secrets have been read. Nothing is connected yet.
 pub(crate) struct Checked {
@@ -25,90 +39,80 @@ pub(crate) struct Checked {
     ledger: Ledger,
     broker: Settings,
     tokens: Tokens,
-    actions: Vec<Action>,
-    alerts: upkeep::Alerts,
-    plans: Vec<reconcile::Plan>,
+    /// These two are in the order of the config's effects.
+    destinations: Vec<Box<dyn Destination>>,
+    fetchers: Vec<Fetcher>,
+    reconcilers: Vec<Reconciler>,
+    alerts: Alerts,
 }
 
-/// Known to the ledger, and connecting to the broker.
+/// A config that the ledger knows, and that is connecting to the broker.
 pub(crate) struct Generation {
-    cx: Arc<Context>,
     pub link: Arc<Link>,
-    tokens: Tokens,
-    plans: Vec<reconcile::Plan>,
+    checked: Checked,
+    router: Arc<Router>,
+    waker: Waker,
+    meters: Arc<Meters>,
 }
 
 impl Checked {
     pub fn new(config: &Config, handlers: &Handlers) -> Result<Self, Error> {
-        let ledger = crate::databases::ledger(config)?;
-        let apis = crate::fetch::apis(config)?;
-        let action = |effect| Action::new(effect, config, &ledger, handlers, &apis);
-        let admin = &config.admin;
+        let ledger = crate::ledger::open(config)?;
+        let apis = hookwell_reconcile::apis(config)?;
+        let (mut destinations, mut fetchers) = (Vec::new(), Vec::new());
+        for effect in config.effects.values() {
+            let slots = fixed_slots(effect);
+            destinations.push(hookwell_destinations::open(
+                effect, slots, config, &ledger, handlers,
+            )?);
+            fetchers.push(Fetcher::new(effect, &apis)?);
+        }
+        let full = Some(&config.admin.token).filter(|token| !token.is_unset());
+        let check_pool = |database: &_| hookwell_destinations::pool(config, database, 2);
         Ok(Self {
-            broker: Settings::read(&config.broker, Topology::Ingest)?,
+            broker: hookwell_runtime::broker_settings(&config.broker)?,
             tokens: Tokens {
-                full: (!admin.token.is_unset())
-                    .then(|| admin.token.resolve())
-                    .transpose()?,
-                read: admin
+                full: full.map(Secret::resolve).transpose()?,
+                read: config
+                    .admin
                     .read_token
                     .as_ref()
-                    .map(|token| token.resolve())
+                    .map(Secret::resolve)
                     .transpose()?,
             },
-            actions: config
-                .effects
-                .values()
-                .map(action)
-                .collect::<Result<_, _>>()?,
-            plans: reconcile::plans(config, &apis)?,
-            alerts: upkeep::Alerts::new(config)?,
+            reconcilers: Reconciler::all(config, &apis, check_pool)?,
+            alerts: Alerts::new(config)?,
             config: config.clone(),
             ledger,
+            destinations,
+            fetchers,
         })
     }
 
     /// Waits for a ledger that is away. The `previous` link to the broker is kept if it can be.
     pub async fn register(
-        self,
+        mut self,
         meters: Arc<Meters>,
         previous: Option<&Arc<Link>>,
     ) -> Result<Generation, Error> {
-        let Self {
-            config,
-            ledger,
-            broker,
-            tokens,
-            actions,
-            plans,
-            alerts,
-        } = self;
-        let effects = Effect::all(&config, &prepare(&ledger, &config).await?, actions);
-        let identity = persist("identify the ledger", || ledger.identity()).await;
-        let topology = Topology::Processor {
+        let registered = crate::ledger::prepare(&self.ledger, &self.config).await?;
+        let effects = Effect::all(
+            &self.config,
+            &registered,
+            std::mem::take(&mut self.destinations),
+        );
+        let identity = persist("identify the ledger", || self.ledger.identity()).await;
+        self.broker.topology = Topology::Processor {
             ledger: identity.ok_or(Error::NoIdentity)?,
         };
-        let link = Link::to(Settings { topology, ..broker }, previous)?;
-        let cx = Arc::new(Context {
-            ledger,
-            broker: link.broker.clone(),
-            effects: effects
-                .iter()
-                .map(|effect| (effect.registered.id, effect.clone()))
-                .collect(),
-            router: Router::new(config.sources.clone(), effects),
-            subjects: plans.iter().map(|plan| plan.subject.clone()).collect(),
-            release: config.processor.release.clone(),
-            prefix: config.broker.prefix.clone(),
-            alerts,
-            retention: config.retention.clone(),
-            meters,
-        });
+        let link = Link::to(self.broker.clone(), previous)?;
+        let broker = link.broker.clone();
         Ok(Generation {
-            cx,
+            router: Arc::new(Router::new(self.config.sources.clone(), effects.clone())),
+            waker: Waker { broker, effects },
+            checked: self,
             link,
-            tokens,
-            plans,
+            meters,
         })
     }
 }
@@ -116,124 +120,127 @@ impl Checked {
 impl Generation {
     pub fn backend(&self) -> Backend {
         Backend {
-            tokens: self.tokens.clone(),
-            ledger: self.cx.ledger.clone(),
-            processor: self.cx.clone(),
+            tokens: self.checked.tokens.clone(),
+            ledger: self.checked.ledger.clone(),
+            processor: Arc::new(Admin {
+                ledger: self.checked.ledger.clone(),
+                router: self.router.clone(),
+                waker: self.waker.clone(),
+                subjects: self.subjects(),
+            }),
         }
     }
 
-    /// Works until `stop`. The future ends once the attempts in flight have, or as soon as a task panics.
-    pub fn start(
-        self,
-        stop: &CancellationToken,
-    ) -> Result<
-        (
-            Arc<Readiness>,
-            impl Future<Output = Result<(), JoinError>> + use<>,
-        ),
-        Error,
-    > {
+    /// Works until `tasks` are stopped. A task of the `service` then waits for them, and lets go of the broker.
+    pub fn start(mut self, tasks: Tasks, service: &Tasks) -> Result<Arc<Readiness>, Error> {
+        let (broker, effects) = (self.link.broker.clone(), self.router.effects.clone());
+        broker.set_effects(effects.iter().map(|effect| effect.queue().to_owned()))?;
+        let mut probes = self.start_intake(&tasks)?;
+        for (effect, fetcher) in effects
+            .iter()
+            .zip(std::mem::take(&mut self.checked.fetchers))
+        {
+            probes.push(self.start_worker(effect.clone(), fetcher, &tasks)?);
+        }
+        let subjects = self.subjects();
         let Self {
-            cx, link, plans, ..
+            link,
+            checked,
+            router,
+            waker,
+            meters,
         } = self;
-        let queues = cx.effects.values().map(|effect| effect.queue().to_owned());
-        cx.broker.set_effects(queues)?;
-        let mut tasks = JoinSet::new();
-        let readiness = Arc::new(Readiness::new(
-            cx.broker.clone(),
-            consume(&cx, &mut tasks, stop)?,
-        ));
-        upkeep::start(&cx, &mut tasks, stop);
-        for plan in plans {
-            tasks.spawn(reconcile::run(cx.clone(), plan, stop.clone()));
-        }
-        let watch = stop
-            .clone()
-            .run_until_cancelled_owned(readiness.clone().watch_ledger(cx.ledger.clone()));
-        tasks.spawn(async { watch.await.unwrap_or_default() });
-        let ended = async move {
-            while let Some(ended) = tasks.join_next().await {
-                ended?;
-            }
-            let _ = tokio::time::timeout(
-                std::time::Duration::from_secs(1),
-                cx.meters.tallies.flush(&cx.ledger),
-            )
-            .await;
-            link.release().await;
-            Ok(())
+        let ledger = checked.ledger;
+        let upkeep = Upkeep {
+            ledger: ledger.clone(),
+            meters: meters.clone(),
+            alerts: checked.alerts,
+            retention: checked.config.retention,
+            router,
+            waker,
+            subjects,
         };
-        Ok((readiness, ended))
-    }
-}
-
-/// Migrates and registers, waiting for a ledger that is away. The result is in the order of the config's effects.
-async fn prepare(
-    ledger: &Ledger,
-    config: &Config,
-) -> Result<Vec<Registered>, hookwell_ledger::Error> {
-    let applied = crate::databases::migrate(ledger).await?;
-    if !applied.is_empty() {
-        tracing::info!(versions = ?applied, "migrated the ledger");
-    }
-    let sources: Vec<_> = config.sources.keys().map(String::as_str).collect();
-    let effects: Vec<_> = config
-        .effects
-        .iter()
-        .map(|(name, effect)| EffectName {
-            name,
-            renamed_from: effect.renamed_from.as_deref(),
-            impact: effect.impact.as_str(),
-            alert_after: effect.alert_after,
-            breaker_after: effect.breaker.map(|breaker| breaker.after),
-        })
-        .collect();
-    persist_unless_final("register the effects", || {
-        ledger.register(&sources, &effects)
-    })
-    .await
-}
-
-fn consume(
-    cx: &Arc<Context>,
-    tasks: &mut JoinSet<()>,
-    shutdown: &CancellationToken,
-) -> Result<Vec<(String, Probe)>, Error> {
-    let mut probes: Vec<(String, Probe)> = Vec::new();
-    let mut subscribe = |queue, prefetch| {
-        let name = cx.broker.queue_name(&queue)?;
-        let inbox = cx.broker.subscribe(queue, prefetch)?;
-        probes.push((name, Box::new(inbox.probe())));
-        Ok::<_, Error>(inbox)
-    };
-    tasks.spawn(intake::run(
-        cx.clone(),
-        subscribe(Queue::Events, intake::PREFETCH)?,
-        shutdown.clone(),
-    ));
-    tasks.spawn(rejections::run(
-        cx.clone(),
-        subscribe(Queue::Rejections, rejections::PREFETCH)?,
-        shutdown.clone(),
-    ));
-    for queue in RESCUED {
-        let (cx, shutdown) = (cx.clone(), shutdown.clone());
-        let inbox = subscribe(queue, RESCUE_PREFETCH)?;
-        tasks.spawn(async move {
-            shutdown.run_until_cancelled(cx.broker.rescue(inbox)).await;
+        upkeep.start(&tasks);
+        for reconciler in checked.reconcilers {
+            tasks.spawn(reconciler.run(ledger.clone(), broker.clone(), tasks.stop.clone()));
+        }
+        let readiness = Arc::new(Readiness::new(broker, probes));
+        tasks.spawn_until_stopped(readiness.clone().watch_ledger(ledger.clone()));
+        service.spawn(async move {
+            tasks.wait().await;
+            let _ = timeout(FLUSH_TIMEOUT, meters.tallies.flush(&ledger)).await;
+            link.release().await;
         });
+        Ok(readiness)
     }
-    for effect in cx.effects.values() {
-        let inbox = worker::subscribe(cx, effect)?;
-        tasks.spawn(worker::run(
-            cx.clone(),
-            effect.clone(),
-            inbox,
-            shutdown.clone(),
-        ));
-        let name = cx.broker.queue_name(&Queue::Runs(effect.queue().into()))?;
-        let effect = effect.clone();
-        probes.push((name, Box::new(move || effect.progress.is_consuming())));
+
+    /// Consumes the queues that ingest fills. Gives each one's name, and a probe of its subscription.
+    fn start_intake(&self, tasks: &Tasks) -> Result<Vec<(String, Probe)>, Error> {
+        let (broker, ledger) = (&self.link.broker, &self.checked.ledger);
+        let mut probes: Vec<(String, Probe)> = Vec::new();
+        let mut subscribe = |queue, prefetch| {
+            let name = broker.queue_name(&queue)?;
+            let inbox = broker.subscribe(queue, prefetch)?;
+            probes.push((name, Box::new(inbox.probe())));
+            Ok::<_, Error>(inbox)
+        };
+        let intake = Intake {
+            ledger: ledger.clone(),
+            router: self.router.clone(),
+            waker: self.waker.clone(),
+            meters: self.meters.clone(),
+            queue: broker.queue_name(&Queue::Events)?,
+        };
+        tasks.spawn(intake.run(subscribe(Queue::Events, intake::PREFETCH)?, tasks.clone()));
+        let reports = subscribe(Queue::Rejections, rejections::PREFETCH)?;
+        tasks.spawn_until_stopped(rejections::run(ledger.clone(), reports));
+        for queue in RESCUED {
+            let (broker, inbox) = (broker.clone(), subscribe(queue, RESCUE_PREFETCH)?);
+            tasks.spawn_until_stopped(async move { broker.rescue(inbox).await });
+        }
+        Ok(probes)
     }
-    Ok(probes)
+
+    fn start_worker(
+        &self,
+        effect: Arc<Effect>,
+        fetcher: Fetcher,
+        tasks: &Tasks,
+    ) -> Result<(String, Probe), Error> {
+        let Checked { config, ledger, .. } = &self.checked;
+        let queue = self
+            .link
+            .broker
+            .queue_name(&Queue::Runs(effect.queue().into()))?;
+        self.meters.introduce(&effect);
+        let attempter = Attempter {
+            effect: effect.clone(),
+            ledger: ledger.clone(),
+            router: self.router.clone(),
+            waker: self.waker.clone(),
+            meters: self.meters.clone(),
+            fetcher,
+            breaker: Breaker::default(),
+            large_bodies: Semaphore::new(LARGE_BODY_BYTES as usize),
+            masks: config.masks(),
+            release: config.processor.release.clone(),
+            queue: queue.clone(),
+        };
+        let recorder = Recorder {
+            effect: effect.clone(),
+            ledger: ledger.clone(),
+            waker: self.waker.clone(),
+            meters: self.meters.clone(),
+            recorded: Arc::default(),
+        };
+        Worker::start(attempter, recorder, tasks)?;
+        Ok((queue, Box::new(move || effect.progress.is_consuming())))
+    }
+
+    fn subjects(&self) -> Vec<Subject> {
+        let reconcilers = self.checked.reconcilers.iter();
+        reconcilers
+            .map(|reconciler| reconciler.subject.clone())
+            .collect()
+    }
 }

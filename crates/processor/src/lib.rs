@@ -7,46 +7,40 @@
 #![doc = include_str!("../examples/credits.rs")]
 //! ```
 
-mod actions;
-mod client;
-mod context;
-mod credential;
-mod databases;
-mod effect;
-mod error;
-mod fetch;
-mod generation;
-mod handler;
+// The stages of an event: intake, schedule, attempt, record. None imports an earlier one.
+mod attempt;
 mod intake;
-mod link;
-mod meters;
-mod operations;
-mod outage;
-mod ownership;
-mod probe;
-mod processor;
-mod provider_api;
-mod readiness;
-mod reconcile;
-mod rejections;
-mod reroute;
-mod retry;
-mod route;
-mod service;
-mod spans;
-mod tallies;
-mod upkeep;
-mod worker;
+mod record;
+mod schedule;
 
-pub use handler::{Call, Failure, Handler};
+// What the stages stand on.
+mod effect;
+mod meters;
+mod progress;
+mod route;
+mod spans;
+mod wakes;
+
+// What puts them together, and what runs beside them.
+mod admin;
+mod commands;
+mod error;
+mod generation;
+mod ledger;
+mod link;
+mod processor;
+mod readiness;
+mod service;
+mod upkeep;
+
+pub use hookwell_destinations::{Call, Failure, Handler};
 pub use processor::Processor;
 pub use {serde_json, tokio_postgres};
 
 // For the `hookwell` command, and not stable.
 #[doc(hidden)]
 pub use {
+    commands::{migrate, probe, take_over},
     error::Error,
-    ownership::take_over,
-    probe::probe,
-    service::{migrate, run},
+    service::run,
 };

@@ -8,10 +8,10 @@ use hookwell_broker::Broker;
 use hookwell_ledger::Ledger;
 use tokio::time::{sleep, timeout};
 
+use crate::progress::Probe;
+
 const PING_EVERY: Duration = Duration::from_millis(500);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
-
-pub(crate) type Probe = Box<dyn Fn() -> bool + Send + Sync>;
 
 pub(crate) struct Readiness {
     broker: Broker,

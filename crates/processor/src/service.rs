@@ -7,54 +7,40 @@ use std::time::Duration;
 use hookwell_admin::Backend;
 use hookwell_broker::PublishError;
 use hookwell_config::Config;
-use hookwell_runtime::{Metrics, OpsServer, Reloader, Traces};
+use hookwell_destinations::Handlers;
+use hookwell_runtime::{Metrics, OpsServer, Reloader, Tasks, Traces};
 use tokio::sync::watch;
-use tokio::task::{JoinError, JoinSet};
 use tokio::time::timeout;
-use tokio_util::sync::{CancellationToken, DropGuard};
-use tokio_util::task::TaskTracker;
+use tokio_util::sync::DropGuard;
 
 use crate::Error;
-use crate::actions::Handlers;
 use crate::generation::{Checked, Generation};
 use crate::link::Link;
 use crate::meters::Meters;
 use crate::readiness::Readiness;
 
-/// At shutdown, how long results and acks may wait for a ledger or broker that is away.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a new config gets to reach the ledger, and again the broker.
 const RELOAD_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Brings the ledger's schema up to date, and returns the versions applied.
-pub async fn migrate(config: &Config) -> Result<Vec<i32>, Error> {
-    Ok(crate::databases::ledger(config)?.migrate().await?)
-}
-
-/// Runs until `shutdown`, then finishes the attempts in flight. Needs tokio's multi-thread runtime.
-pub async fn run(config: Config, shutdown: CancellationToken) -> Result<(), Error> {
-    serve(config, &Handlers::new(), shutdown).await
+/// Runs until it is told to stop, then finishes the attempts in flight. Needs tokio's multi-thread runtime.
+pub async fn run(config: Config, tasks: Tasks) -> Result<(), Error> {
+    serve(config, Handlers::default(), tasks).await
 }
 
 /// What outlives a reload.
 struct Service {
-    shutdown: CancellationToken,
-    tasks: JoinSet<Result<(), JoinError>>,
+    tasks: Tasks,
     readiness: watch::Sender<Option<Arc<Readiness>>>,
     admin_address: SocketAddr,
-    /// Once the admin port is open.
+    /// Replaces what the admin port serves. None until that port is open.
     admin: Option<watch::Sender<Backend>>,
     /// Stops the current generation.
     current: Option<DropGuard>,
-    /// The current generation's.
+    /// The current generation's link to the broker.
     link: Option<Arc<Link>>,
 }
 
-pub(crate) async fn serve(
-    config: Config,
-    handlers: &Handlers,
-    shutdown: CancellationToken,
-) -> Result<(), Error> {
+pub(crate) async fn serve(config: Config, handlers: Handlers, tasks: Tasks) -> Result<(), Error> {
     let metrics = Metrics::new("hookwell-processor")?;
     let meters = Arc::new(Meters::new(
         &metrics.meter(),
@@ -62,7 +48,7 @@ pub(crate) async fn serve(
     ));
     let mut reloader = Reloader::new(&config, &metrics.meter())?;
     // Whatever the config gets wrong is reported before anything is waited for.
-    let first = Checked::new(&config, handlers)?;
+    let first = Checked::new(&config, &handlers)?;
     let (readiness, ready) = watch::channel(None::<Arc<Readiness>>);
     let ops = OpsServer::start(
         "processor ops",
@@ -73,10 +59,10 @@ pub(crate) async fn serve(
             None => vec!["the ledger is not reached and migrated yet".to_owned()],
         },
     )?;
-    let shutdown = shutdown.child_token();
+    let tasks = tasks.group();
+    let shutdown = tasks.stop.clone();
     let mut service = Service {
-        shutdown: shutdown.clone(),
-        tasks: JoinSet::new(),
+        tasks,
         readiness,
         admin_address: config.admin.listen.address,
         admin: None,
@@ -91,8 +77,6 @@ pub(crate) async fn serve(
         tokio::select! {
             biased;
             () = shutdown.cancelled() => break,
-            // A task that panicked must take the process with it: a restart is safe, a missing worker is not.
-            Some(ended) = service.tasks.join_next() => ended??,
             Some(refusal) = async { Some(refusal(service.link.as_ref()?).await) } => {
                 outcome = Err(refusal);
                 shutdown.cancel();
@@ -102,9 +86,9 @@ pub(crate) async fn serve(
                 service.switch_to(first?)?;
             }
             config = reloader.next() => {
-                // Polled no more, it could hold the lock on migrations.
+                // The start under the old config is dropped, or it could keep the lock on migrations.
                 let waiting = starting.take().is_some();
-                let next = reload(&config, handlers, &meters, service.link.as_ref());
+                let next = reload(&config, &handlers, &meters, service.link.as_ref());
                 let Some(next) = shutdown.run_until_cancelled(next).await else { break };
                 let applied = next.and_then(|next| service.switch_to(next));
                 if waiting && applied.is_err() {
@@ -114,9 +98,7 @@ pub(crate) async fn serve(
             }
         }
     }
-    while let Some(ended) = service.tasks.join_next().await {
-        ended??;
-    }
+    service.tasks.wait().await;
     if let Some(link) = service.link {
         link.release().await;
     }
@@ -153,13 +135,12 @@ impl Service {
     /// The old generation finishes its attempts in flight, and takes no more.
     fn switch_to(&mut self, next: Generation) -> Result<(), Error> {
         self.serve_admin(next.backend())?;
-        let stop = self.shutdown.child_token();
-        let link = next.link.clone();
-        let (readiness, ended) = next.start(&stop)?;
+        let (tasks, link) = (self.tasks.group(), next.link.clone());
+        let stop = tasks.stop.clone().drop_guard();
+        let readiness = next.start(tasks, &self.tasks)?;
         self.link = Some(link);
-        self.tasks.spawn(ended);
         self.readiness.send_replace(Some(readiness));
-        self.current = Some(stop.drop_guard());
+        self.current = Some(stop);
         Ok(())
     }
 
@@ -173,27 +154,15 @@ impl Service {
         } else {
             let listener = hookwell_runtime::listen("admin", self.admin_address)?;
             let (admin, backend) = watch::channel(backend);
-            let server = hookwell_admin::serve(listener, backend, self.shutdown.clone())
+            let server = hookwell_admin::serve(listener, backend, self.tasks.stop.clone())
                 .map_err(Error::Admin)?;
             self.admin = Some(admin);
             self.tasks.spawn(async {
                 if let Err(error) = server.await {
                     tracing::error!(%error, "the admin server failed");
                 }
-                Ok(())
             });
         }
         Ok(())
-    }
-}
-
-/// Lets tasks that hold messages settle them. What they cannot settle in time, the broker delivers again.
-pub(crate) async fn drain(tasks: TaskTracker) {
-    tasks.close();
-    if tokio::time::timeout(DRAIN_TIMEOUT, tasks.wait())
-        .await
-        .is_err()
-    {
-        tracing::warn!(tasks = tasks.len(), "stopping with messages unsettled");
     }
 }

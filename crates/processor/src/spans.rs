@@ -1,13 +1,11 @@
 //! The processor's spans. Each event keeps the trace that ingest began.
 
 use hookwell_ledger::{Claimed, EventFacts, NewEvent};
-use hookwell_runtime::{Span, TraceParent, links, messaging};
+use hookwell_runtime::{Span, TraceParent, Traces, links, messaging};
 use jiff::{SignedDuration, Timestamp};
 use opentelemetry::KeyValue;
-use opentelemetry::trace::{SpanBuilder, SpanKind};
-use reqwest::Request;
+use opentelemetry::trace::SpanBuilder;
 
-use crate::context::Context;
 use crate::effect::Effect;
 
 /// Tracing systems close a trace after a while, so a later attempt starts its own and links back.
@@ -18,8 +16,7 @@ fn origin(event: &EventFacts) -> Option<TraceParent> {
 }
 
 /// A span for each event, which becomes the parent of its attempts, and one for the transaction that they share.
-pub(crate) fn intake(cx: &Context, events: &mut [NewEvent]) -> Vec<Span> {
-    let traces = &cx.meters.traces;
+pub(crate) fn intake(traces: &Traces, queue: &str, events: &mut [NewEvent]) -> Vec<Span> {
     if !traces.are_exported() {
         return Vec::new();
     }
@@ -33,7 +30,7 @@ pub(crate) fn intake(cx: &Context, events: &mut [NewEvent]) -> Vec<Span> {
                 events.iter().filter_map(|event| origin(&event.facts)),
             ))
     });
-    let (queue, shared) = (format!("{}.events", cx.prefix), batch.place());
+    let shared = batch.place();
     let each = events.iter_mut().map(|NewEvent { facts, .. }| {
         let span = traces.start(origin(facts), || {
             let about = [
@@ -41,7 +38,7 @@ pub(crate) fn intake(cx: &Context, events: &mut [NewEvent]) -> Vec<Span> {
                 KeyValue::new("hookwell.event.id", facts.event_id.clone()),
                 KeyValue::new("hookwell.event.type", facts.kind.clone()),
             ];
-            messaging("process", &queue, about).with_links(links([shared]))
+            messaging("process", queue, about).with_links(links([shared]))
         });
         facts.traceparent = Some(span.place().to_string());
         span
@@ -49,41 +46,18 @@ pub(crate) fn intake(cx: &Context, events: &mut [NewEvent]) -> Vec<Span> {
     each.chain([batch]).collect()
 }
 
-pub(crate) fn attempt(cx: &Context, effect: &Effect, run: &Claimed) -> Span {
+pub(crate) fn attempt(traces: &Traces, queue: &str, effect: &Effect, run: &Claimed) -> Span {
     let origin = run.event.as_ref().and_then(|event| origin(&event.facts));
     let late = run
         .event
         .as_ref()
         .is_some_and(|event| Timestamp::now().duration_since(event.received_at) > MUCH_LATER);
-    cx.meters.traces.start(origin.filter(|_| !late), || {
+    traces.start(origin.filter(|_| !late), || {
         let about = [
             KeyValue::new("hookwell.effect", effect.name.clone()),
             KeyValue::new("hookwell.run", run.run.to_string()),
             KeyValue::new("hookwell.attempt", i64::from(run.attempt)),
         ];
-        messaging(
-            "process",
-            &format!("{}.runs.{}", cx.prefix, effect.queue()),
-            about,
-        )
-        .with_links(links(origin.filter(|_| late)))
+        messaging("process", queue, about).with_links(links(origin.filter(|_| late)))
     })
-}
-
-/// The path and query are left out, as they may hold a credential.
-pub(crate) fn call(request: &Request) -> SpanBuilder {
-    let (method, url) = (request.method().to_string(), request.url());
-    SpanBuilder::from_name(method.clone())
-        .with_kind(SpanKind::Client)
-        .with_attributes([
-            KeyValue::new("http.request.method", method),
-            KeyValue::new(
-                "server.address",
-                url.host_str().unwrap_or_default().to_owned(),
-            ),
-            KeyValue::new(
-                "server.port",
-                i64::from(url.port_or_known_default().unwrap_or_default()),
-            ),
-        ])
 }

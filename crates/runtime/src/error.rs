@@ -21,4 +21,6 @@ pub enum Error {
     Metrics(#[from] opentelemetry_sdk::error::OTelSdkError),
     #[error("cannot listen for signals: {0}")]
     Signal(io::Error),
+    #[error("a task ended unexpectedly, with the panic above")]
+    Crashed,
 }

@@ -1,27 +1,33 @@
-//! What Hookwell's services share to be operated: logs, metrics, health endpoints, error responses,
-//! traces, reloading and the stop signal.
+//! What Hookwell's services share in order to run: the launcher, supervision, reloading, telemetry, the health
+//! endpoints and the HTTP client.
 
+mod broker;
+pub mod client;
 mod error;
+mod launch;
 mod listen;
 mod logs;
 mod metrics;
 mod ops;
 mod otlp;
+mod outage;
 mod problem;
 mod reload;
-mod signal;
 mod spans;
+mod tasks;
 mod trace;
 mod unread;
 
+pub use broker::{broker_settings, delivery};
 pub use error::Error;
+pub use launch::{launch, main, stop_on_signal};
 pub use listen::listen;
-pub use logs::{Logs, init_logs};
 pub use metrics::{Metrics, SECONDS_BUCKETS};
 pub use ops::OpsServer;
+pub use outage::{Outage, persist, persist_unless};
 pub use problem::problem;
 pub use reload::Reloader;
-pub use signal::shutdown_on_signal;
 pub use spans::{Span, Traces, links, messaging};
+pub use tasks::Tasks;
 pub use trace::TraceParent;
 pub use unread::{close_if_unread, close_unread};

@@ -11,7 +11,8 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt};
 
-use crate::{Error, otlp};
+use crate::Error;
+use crate::otlp::{self, variable};
 
 /// Libraries keep these levels unless named: Hookwell reports their failures once, itself, and
 /// their debug output holds bodies and credentials.
@@ -84,11 +85,6 @@ impl Logs {
             otlp::flush(move || provider.shutdown()).await;
         }
     }
-}
-
-pub(crate) fn variable(name: &str) -> String {
-    let value = std::env::var_os(name).unwrap_or_default();
-    value.to_string_lossy().trim().to_owned()
 }
 
 fn wants_json(format: &str, terminal: bool) -> Result<bool, Error> {

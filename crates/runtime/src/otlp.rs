@@ -7,10 +7,14 @@ use opentelemetry::KeyValue;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector};
 
-use crate::logs::variable;
-
 /// How long a service that is stopping waits for a collector.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// An environment variable, trimmed. Empty if it is not set.
+pub(crate) fn variable(name: &str) -> String {
+    let value = std::env::var_os(name).unwrap_or_default();
+    value.to_string_lossy().trim().to_owned()
+}
 
 /// None unless the environment asks for `signal`: `TRACES`, `METRICS` or `LOGS`.
 pub(crate) fn exporter<T, E: Display>(

@@ -37,6 +37,7 @@ impl TraceParent {
         Self { trace, span, flags }
     }
 
+    /// OpenTelemetry's propagator is not used here, because it takes ids of the wrong length.
     pub fn parse(traceparent: &str) -> Option<Self> {
         let (trace, rest) = traceparent.strip_prefix("00-")?.split_once('-')?;
         let (span, flags) = rest.split_once('-')?;

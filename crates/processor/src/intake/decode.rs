@@ -76,7 +76,7 @@ fn new_event(delivery: &Delivery, body: &Bytes, event: Event, redelivered: bool)
 }
 
 /// Postgres's range starts later than jiff's, and a time before the year 1 is nonsense anyway.
-pub(crate) fn storable_time(micros: i64) -> Option<Timestamp> {
+pub(super) fn storable_time(micros: i64) -> Option<Timestamp> {
     Timestamp::from_microsecond(micros)
         .ok()
         .filter(|time| time.as_second() >= -62_135_596_800)

@@ -1,22 +1,22 @@
 //! Moves events from the broker into the ledger: store, wake the runs, and only then ack.
 
 mod decode;
+pub(crate) mod rejections;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::vec::IntoIter;
 
 use hookwell_broker::{Deliveries, Delivery, Message, Subscription};
-use hookwell_ledger::{NewEvent, Woken};
+use hookwell_ledger::{Error, Ledger, NewEvent, Woken};
+use hookwell_runtime::{Tasks, persist, persist_unless};
 use prost::Message as _;
 use tokio::task::block_in_place;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
 use self::decode::Unfit;
-pub(crate) use self::decode::storable_time;
-use crate::context::Context;
-use crate::outage::{persist, persist_unless_final};
+use crate::meters::Meters;
+use crate::route::Router;
+use crate::wakes::Waker;
 
 pub(crate) const PREFETCH: u16 = 64;
 
@@ -39,50 +39,157 @@ struct Batch {
     suspect: Option<Message>,
 }
 
-pub(crate) async fn run(cx: Arc<Context>, mut inbox: Subscription, shutdown: CancellationToken) {
-    let acks = TaskTracker::new();
-    while let Some(messages) = shutdown
-        .run_until_cancelled(inbox.next_batch(PREFETCH.into()))
-        .await
-    {
-        let mut messages = messages.into_iter();
-        while messages.len() > 0 {
-            let started = std::time::Instant::now();
-            let mut batch;
-            (batch, messages) = fill_apart(cx.clone(), messages).await;
-            let _spans = crate::spans::intake(&cx, &mut batch.events);
-            let Some((woken, stored)) = shutdown.run_until_cancelled(store_batch(&cx, batch)).await
-            else {
-                break;
-            };
-            cx.meters.consumed(stored.len(), started.elapsed());
-            // The next batch is stored while this one's confirms are awaited. Prefetch bounds how many are.
-            let cx = cx.clone();
-            acks.spawn(async move {
-                persist("wake new runs", || cx.wake(&woken)).await;
-                stored.into_iter().for_each(Message::ack);
-            });
-        }
-    }
-    crate::service::drain(acks).await;
+pub(crate) struct Intake {
+    pub ledger: Ledger,
+    pub router: Arc<Router>,
+    pub waker: Waker,
+    pub meters: Arc<Meters>,
+    /// The events queue's name, for spans.
+    pub queue: String,
 }
 
-/// A large body would hold up an async thread. `block_in_place` would move the runtime from thread to thread, each
-/// with a heap of its own.
+impl Intake {
+    pub async fn run(self, mut inbox: Subscription, tasks: Tasks) {
+        let (stop, acks) = (&tasks.stop, tasks.group());
+        while let Some(messages) = stop
+            .run_until_cancelled(inbox.next_batch(PREFETCH.into()))
+            .await
+        {
+            let mut messages = messages.into_iter();
+            while messages.len() > 0 {
+                let started = std::time::Instant::now();
+                let mut batch;
+                (batch, messages) = fill_apart(self.router.clone(), messages).await;
+                let _spans =
+                    crate::spans::intake(&self.meters.traces, &self.queue, &mut batch.events);
+                let Some((woken, stored)) = stop.run_until_cancelled(self.store_batch(batch)).await
+                else {
+                    break;
+                };
+                self.meters.consumed(stored.len(), started.elapsed());
+                // The next batch is stored while this one's confirms are awaited. Prefetch bounds how many are.
+                let waker = self.waker.clone();
+                acks.spawn(async move {
+                    persist("wake new runs", || waker.wake(&woken)).await;
+                    stored.into_iter().for_each(Message::ack);
+                });
+            }
+        }
+        acks.drain().await;
+    }
+
+    /// Holds on until everything is in the ledger, and gives the runs to wake and the messages to ack.
+    async fn store_batch(&self, batch: Batch) -> (Vec<Woken>, Vec<Message>) {
+        let (mut woken, mut messages) = (Vec::new(), batch.messages);
+        let is_refused = self.store(batch.events, &mut woken).await.is_err();
+        let first_in_doubt = if is_refused { 0 } else { messages.len() };
+        messages.extend(batch.suspect);
+        for message in &messages[first_in_doubt..] {
+            self.store_singly(message, &mut woken).await;
+        }
+        woken.sort_unstable_by_key(|woken| woken.run);
+        (woken, messages)
+    }
+
+    /// Deliveries of many senders share a message, so only the one that is at fault goes to quarantine.
+    async fn store_singly(&self, message: &Message, woken: &mut Vec<Woken>) {
+        let deliveries = match decode::deliveries(message) {
+            Ok(deliveries) => deliveries,
+            Err(cause) => return self.quarantine(message.bytes(), &cause).await,
+        };
+        for delivery in &deliveries {
+            if let Err(cause) = self
+                .store_delivery(delivery, message.redelivered(), woken)
+                .await
+            {
+                // The message's own bytes keep the fields that a newer release may have added.
+                let alone = (deliveries.len() > 1).then(|| {
+                    Deliveries {
+                        deliveries: vec![delivery.clone()],
+                    }
+                    .encode_to_vec()
+                });
+                self.quarantine(alone.as_deref().unwrap_or(message.bytes()), &cause)
+                    .await;
+            }
+            persist("finish a delivery", || {
+                self.ledger.intake_tried(delivery.id)
+            })
+            .await;
+        }
+    }
+
+    async fn store_delivery(
+        &self,
+        delivery: &Delivery,
+        redelivered: bool,
+        woken: &mut Vec<Woken>,
+    ) -> Result<(), Unfit> {
+        let deaths = persist("begin on a delivery", || {
+            self.ledger.intake_try(delivery.id)
+        })
+        .await;
+        if deaths >= MOST_DEATHS {
+            return Err(Unfit::KeepsKilling(deaths));
+        }
+        let mut outcome = Ok(());
+        for event in block_in_place(|| route(&self.router, vec![delivery.clone()], redelivered))? {
+            outcome = outcome.and(self.store(vec![event], woken).await);
+        }
+        Ok(outcome?)
+    }
+
+    /// Stores events with their runs in one transaction. One whose id belongs to a different event goes round again,
+    /// under an id of its own.
+    async fn store(&self, mut events: Vec<NewEvent>, woken: &mut Vec<Woken>) -> Result<(), Error> {
+        while !events.is_empty() {
+            self.router
+                .ignore_tests_of_live_sources(&self.ledger, &mut events)
+                .await;
+            let stored = persist_unless(Error::is_data, "store events", || {
+                self.ledger.store(&events, self.router.considered())
+            })
+            .await?;
+            self.meters.stored(&events, &stored.new);
+            woken.extend(stored.woken);
+            let others = events
+                .into_iter()
+                .enumerate()
+                .filter(|(index, _)| stored.id_taken.contains(index));
+            events = others
+                .map(|(_, event)| block_in_place(|| self.router.route_as_variant(event)))
+                .collect();
+        }
+        Ok(())
+    }
+
+    async fn quarantine(&self, message: &[u8], cause: &Unfit) {
+        let cause = cause.to_string();
+        persist("quarantine a message", || {
+            self.ledger.quarantine(message, &cause)
+        })
+        .await;
+        tracing::error!(cause, bytes = message.len(), "quarantined a message");
+    }
+}
+
+/// Fills a batch on a blocking thread, since a large body would hold up an async one. `block_in_place` costs more
+/// memory here, because it moves the runtime from thread to thread and each has a heap of its own.
 async fn fill_apart(
-    cx: Arc<Context>,
+    router: Arc<Router>,
     mut messages: IntoIter<Message>,
 ) -> (Batch, IntoIter<Message>) {
-    let filled = tokio::task::spawn_blocking(move || (fill(&cx, &mut messages), messages));
+    let filled = tokio::task::spawn_blocking(move || (fill(&router, &mut messages), messages));
     filled
         .await
         .unwrap_or_else(|error| resume_unwind(error.into_panic()))
 }
 
-fn fill(cx: &Context, messages: &mut impl Iterator<Item = Message>) -> Batch {
+/// Routes messages until the batch is full, or one is met that must be stored alone.
+fn fill(router: &Router, messages: &mut impl Iterator<Item = Message>) -> Batch {
     let mut batch = Batch::default();
     for message in messages {
-        let routed = || route(cx, decode::deliveries(&message)?, message.redelivered());
+        let routed = || route(router, decode::deliveries(&message)?, message.redelivered());
         let Some(Ok(mut events)) = (message.returns() < SUSPECT_RETURNS).then(routed) else {
             batch.suspect = Some(message);
             break;
@@ -102,7 +209,7 @@ fn fill(cx: &Context, messages: &mut impl Iterator<Item = Message>) -> Batch {
 
 /// Decompresses, parses and routes. None of that changes anything, so a panic in it leaves nothing half done.
 fn route(
-    cx: &Context,
+    router: &Router,
     deliveries: Vec<Delivery>,
     redelivered: bool,
 ) -> Result<Vec<NewEvent>, Unfit> {
@@ -114,95 +221,8 @@ fn route(
         events
             .iter_mut()
             .filter(|event| !event.unreadable)
-            .for_each(|event| cx.router.route_new(event));
+            .for_each(|event| router.route_new(event));
         Ok(events)
     };
     catch_unwind(AssertUnwindSafe(route)).unwrap_or(Err(Unfit::Panicked))
-}
-
-/// Holds on until everything is in the ledger, and gives the runs to wake and the messages to ack.
-async fn store_batch(cx: &Context, batch: Batch) -> (Vec<Woken>, Vec<Message>) {
-    let (mut woken, mut messages) = (Vec::new(), batch.messages);
-    let is_refused = store(cx, batch.events, &mut woken).await.is_err();
-    let first_in_doubt = if is_refused { 0 } else { messages.len() };
-    messages.extend(batch.suspect);
-    for message in &messages[first_in_doubt..] {
-        store_singly(cx, message, &mut woken).await;
-    }
-    woken.sort_unstable_by_key(|woken| woken.run);
-    (woken, messages)
-}
-
-/// Deliveries of many senders share a message, so only the one that is at fault goes to quarantine.
-async fn store_singly(cx: &Context, message: &Message, woken: &mut Vec<Woken>) {
-    let deliveries = match decode::deliveries(message) {
-        Ok(deliveries) => deliveries,
-        Err(cause) => return quarantine(cx, message.bytes(), &cause).await,
-    };
-    for delivery in &deliveries {
-        if let Err(cause) = store_delivery(cx, delivery, message.redelivered(), woken).await {
-            // The message's own bytes keep the fields that a newer release may have added.
-            let alone = (deliveries.len() > 1).then(|| {
-                Deliveries {
-                    deliveries: vec![delivery.clone()],
-                }
-                .encode_to_vec()
-            });
-            quarantine(cx, alone.as_deref().unwrap_or(message.bytes()), &cause).await;
-        }
-        persist("finish a delivery", || cx.ledger.intake_tried(delivery.id)).await;
-    }
-}
-
-async fn store_delivery(
-    cx: &Context,
-    delivery: &Delivery,
-    redelivered: bool,
-    woken: &mut Vec<Woken>,
-) -> Result<(), Unfit> {
-    let deaths = persist("begin on a delivery", || cx.ledger.intake_try(delivery.id)).await;
-    if deaths >= MOST_DEATHS {
-        return Err(Unfit::KeepsKilling(deaths));
-    }
-    let mut outcome = Ok(());
-    for event in block_in_place(|| route(cx, vec![delivery.clone()], redelivered))? {
-        outcome = outcome.and(store(cx, vec![event], woken).await);
-    }
-    Ok(outcome?)
-}
-
-/// An event whose id another event has is stored under an id of its own.
-async fn store(
-    cx: &Context,
-    mut events: Vec<NewEvent>,
-    woken: &mut Vec<Woken>,
-) -> Result<(), hookwell_ledger::Error> {
-    while !events.is_empty() {
-        cx.router
-            .ignore_tests_of_live_sources(&cx.ledger, &mut events)
-            .await;
-        let stored = persist_unless_final("store events", || {
-            cx.ledger.store(&events, cx.router.considered())
-        })
-        .await?;
-        cx.meters.stored(&events, &stored.new);
-        woken.extend(stored.woken);
-        let others = events
-            .into_iter()
-            .enumerate()
-            .filter(|(index, _)| stored.id_taken.contains(index));
-        events = others
-            .map(|(_, event)| block_in_place(|| cx.router.route_as_variant(event)))
-            .collect();
-    }
-    Ok(())
-}
-
-async fn quarantine(cx: &Context, message: &[u8], cause: &Unfit) {
-    let cause = cause.to_string();
-    persist("quarantine a message", || {
-        cx.ledger.quarantine(message, &cause)
-    })
-    .await;
-    tracing::error!(cause, bytes = message.len(), "quarantined a message");
 }

@@ -5,38 +5,36 @@ mod order;
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use hookwell_config::{EvalError, EventFields, Scope, Source};
+use hookwell_config::{EventFields, Scope, Source};
+use hookwell_destinations::in_setting;
 use hookwell_ledger::{
     Content, EffectId, EventFacts, Fault, Ledger, NewEvent, NewRun, Routed, RunKey,
 };
 use hookwell_providers::{Headers, Provider, safe_text};
+use hookwell_reconcile::REPAIR;
+use hookwell_runtime::persist;
 
 use self::livemode::LiveSources;
-use crate::effect::Effect;
-use crate::outage::persist;
-
-/// Starts the type of a repair, which ends in the name of the one effect that it is for.
-pub(crate) const REPAIR: &str = "hookwell.repair.";
+use crate::effect::{Effect, Effects};
 
 pub(crate) struct Router {
     sources: BTreeMap<String, Source>,
-    effects: Vec<Arc<Effect>>,
+    pub effects: Effects,
     considered: Vec<EffectId>,
     live: LiveSources,
 }
 
 /// Why an effect does not want an event.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Pass {
+enum Unwanted {
     OtherEvents,
     WhenIsFalse,
 }
 
 impl Router {
-    pub fn new(sources: BTreeMap<String, Source>, effects: Vec<Arc<Effect>>) -> Self {
-        let considered = effects.iter().map(|effect| effect.registered.id).collect();
+    pub fn new(sources: BTreeMap<String, Source>, effects: Effects) -> Self {
+        let considered = effects.iter().map(|effect| effect.id()).collect();
         Self {
             sources,
             effects,
@@ -45,6 +43,7 @@ impl Router {
         }
     }
 
+    /// The effects that an event stored by this replica has been routed for.
     pub fn considered(&self) -> &[EffectId] {
         &self.considered
     }
@@ -75,7 +74,7 @@ impl Router {
         }
     }
 
-    /// Takes the runs from routed test events that came after a live one, here or at another replica.
+    /// Removes the runs of test events whose source has had a live event, on this replica or another.
     pub async fn ignore_tests_of_live_sources(&self, ledger: &Ledger, events: &mut [NewEvent]) {
         let unsure: Vec<_> = events
             .iter()
@@ -98,7 +97,7 @@ impl Router {
         }
     }
 
-    /// Comes before routing stored events again.
+    /// Call this before routing stored events again.
     pub async fn learn_live_sources(&self, ledger: &Ledger) -> Result<(), hookwell_ledger::Error> {
         self.live.exchange(ledger, &[]).await
     }
@@ -139,16 +138,16 @@ impl Router {
         }
         let scope = LazyCell::new(|| scope(provider, &event.facts, &event.content));
         let mut filtered = Vec::new();
-        for effect in &self.effects {
+        for effect in self.effects.iter() {
             match decide(effect, &event.facts, || &scope) {
-                Ok(Ok(run)) => event.runs.push(Routed::run(effect.registered.id, run)),
-                Ok(Err(Pass::WhenIsFalse)) => filtered.push(&*effect.name),
-                Ok(Err(Pass::OtherEvents)) => {}
-                Err(fault) => event.runs.push(Routed::placeholder(
-                    effect.registered.id,
-                    &event.facts,
-                    fault,
-                )),
+                Ok(Ok(run)) => event.runs.push(Routed::run(effect.id(), run)),
+                Ok(Err(Unwanted::WhenIsFalse)) => filtered.push(&*effect.name),
+                Ok(Err(Unwanted::OtherEvents)) => {}
+                Err(fault) => {
+                    event
+                        .runs
+                        .push(Routed::placeholder(effect.id(), &event.facts, fault))
+                }
             }
         }
         event.reason = event.runs.is_empty().then(|| reason(&filtered));
@@ -166,9 +165,9 @@ impl Router {
         }
         let scope = scope(self.provider(&event.source)?, event, content);
         Ok(match decide(effect, event, || &scope)? {
-            Ok(run) => Ok(Routed::run(effect.registered.id, run)),
-            Err(Pass::WhenIsFalse) => Err(reason(&[&effect.name])),
-            Err(Pass::OtherEvents) => Err(reason(&[])),
+            Ok(run) => Ok(Routed::run(effect.id(), run)),
+            Err(Unwanted::WhenIsFalse) => Err(reason(&[&effect.name])),
+            Err(Unwanted::OtherEvents) => Err(reason(&[])),
         })
     }
 }
@@ -180,24 +179,24 @@ fn reason(filtered: &[&str]) -> String {
     }
 }
 
-/// An expression's error is never taken for "does not apply".
+/// The effect's run for the event, or why it wants none. An expression that fails is a fault, and never means "no".
 fn decide<'a>(
     effect: &Effect,
     event: &EventFacts,
     scope: impl Fn() -> &'a Scope,
-) -> Result<Result<NewRun, Pass>, Fault> {
+) -> Result<Result<NewRun, Unwanted>, Fault> {
     let config = &effect.config;
     let wanted = match event.kind.strip_prefix(REPAIR).filter(|_| event.reconciled) {
         Some(name) => name == config.name || config.renamed_from.as_deref() == Some(name),
         None => config.takes(&event.source, &event.kind),
     };
     if !wanted || !config.sources.contains(&event.source) {
-        return Ok(Err(Pass::OtherEvents));
+        return Ok(Err(Unwanted::OtherEvents));
     }
     if let Some(when) = &config.when
         && !when.eval_bool(scope()).map_err(in_setting("when"))?
     {
-        return Ok(Err(Pass::WhenIsFalse));
+        return Ok(Err(Unwanted::WhenIsFalse));
     }
     let key = match &config.once_per {
         Some(key) => RunKey::business(&key.eval_key(scope()).map_err(in_setting("once_per"))?),
@@ -206,16 +205,7 @@ fn decide<'a>(
     order::place(effect, key, event, scope).map(Ok)
 }
 
-/// Names the setting whose expression failed.
-pub(crate) fn in_setting(setting: &str) -> impl Fn(EvalError) -> Fault {
-    move |error| {
-        Fault::new(
-            format!("expression error in `{setting}`"),
-            format!("{setting}: {error}"),
-        )
-    }
-}
-
+/// The event as expressions see it.
 pub(crate) fn scope(provider: Provider, event: &EventFacts, content: &Content) -> Scope {
     let fields = EventFields {
         id: event.event_id.clone(),

@@ -1,9 +1,9 @@
 //! Works out a run's place in its effect's order: its object, version and prerequisite.
 
 use hookwell_config::Scope;
+use hookwell_destinations::in_setting;
 use hookwell_ledger::{EventFacts, Fault, Hash, NewRun, RunKey, Version};
 
-use super::in_setting;
 use crate::effect::Effect;
 
 pub(super) fn place<'a>(

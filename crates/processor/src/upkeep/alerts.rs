@@ -1,21 +1,21 @@
 //! Sends what is in the alert outbox to a webhook, Slack or PagerDuty.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use hookwell_config::{Channel, Config, Secret};
 use hookwell_ledger::browse::IncidentView;
-use hookwell_ledger::{Alert, Route};
+use hookwell_ledger::{Alert, Ledger, Route};
 use hookwell_providers::{Headers, Key, Provider, Request};
+use hookwell_runtime::client;
 use jiff::Timestamp;
 use reqwest::{Client, Url};
 use serde_json::{Value, json};
 
-use super::ChoreError;
-use crate::context::Context;
-use crate::{Error, client};
+use super::error::ChoreError;
+use crate::Error;
+use crate::meters::Meters;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// After this, an alert whose sender died is another's to send.
@@ -50,10 +50,7 @@ impl Alerts {
             }));
             let client = client::new(alert.ca_file.as_deref());
             let sender = Sender {
-                client: client.map_err(|cause| Error::Alert {
-                    name: name.clone(),
-                    cause: cause.to_string(),
-                })?,
+                client: client.map_err(|cause| Error::Alert(name.clone(), cause))?,
                 url: alert.url()?,
                 key: alert.signing_key()?,
                 format: match &alert.channel {
@@ -72,33 +69,33 @@ impl Alerts {
             console: config.admin.public_url()?,
         })
     }
-}
 
-pub(super) async fn send(cx: Arc<Context>) -> Result<(), ChoreError> {
-    let Alerts {
-        routes,
-        channels,
-        console,
-    } = &cx.alerts;
-    let send = async |alert: Alert| {
-        let (Some(sender), Some(incident)) = (
-            channels.get(&alert.channel),
-            cx.ledger.incident(alert.incident).await?,
-        ) else {
-            return Ok(());
+    pub(super) async fn send(&self, ledger: &Ledger, meters: &Meters) -> Result<(), ChoreError> {
+        let Self {
+            routes,
+            channels,
+            console,
+        } = self;
+        let send = async |alert: Alert| {
+            let (Some(sender), Some(incident)) = (
+                channels.get(&alert.channel),
+                ledger.incident(alert.incident).await?,
+            ) else {
+                return Ok(());
+            };
+            let link = console
+                .as_ref()
+                .map(|base| format!("{base}/incidents/{}", incident.id));
+            let error = sender.post(&incident, alert.closed, link).await.err();
+            if let Some(error) = &error {
+                tracing::warn!(channel = alert.channel, incident = %incident.id, error, "cannot send an alert; trying again");
+            }
+            meters.alerted(&alert.channel, error.is_none());
+            ledger.alert_end(&alert, error.as_deref()).await
         };
-        let link = console
-            .as_ref()
-            .map(|base| format!("{base}/incidents/{}", incident.id));
-        let error = sender.post(&incident, alert.closed, link).await.err();
-        if let Some(error) = &error {
-            tracing::warn!(channel = alert.channel, incident = %incident.id, error, "cannot send an alert; trying again");
-        }
-        cx.meters.alerted(&alert.channel, error.is_none());
-        cx.ledger.alert_end(&alert, error.as_deref()).await
-    };
-    let leased = cx.ledger.alerts_lease(routes, LEASE).await?;
-    Ok(try_join_all(leased.into_iter().map(send)).await.map(drop)?)
+        let leased = ledger.alerts_lease(routes, LEASE).await?;
+        Ok(try_join_all(leased.into_iter().map(send)).await.map(drop)?)
+    }
 }
 
 impl Sender {

@@ -1,96 +1,113 @@
 //! Chores that every replica does, in bounded batches. Row locks and guards keep replicas out of each other's way.
 
 mod alerts;
+mod error;
 mod prune;
+mod reroute;
 mod sweep;
-
-pub(crate) use alerts::Alerts;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tokio::task::JoinSet;
+use hookwell_config::Retention;
+use hookwell_ledger::Ledger;
+use hookwell_ledger::reconcile::Subject;
+use hookwell_runtime::{Tasks, persist};
 use tokio::time::sleep;
-use tokio_util::sync::CancellationToken;
 
-use crate::context::Context;
+pub(crate) use self::alerts::Alerts;
+use self::error::ChoreError;
+pub(crate) use self::reroute::backfill;
+use crate::meters::Meters;
+use crate::route::Router;
+use crate::wakes::Waker;
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum ChoreError {
-    #[error(transparent)]
-    Ledger(#[from] hookwell_ledger::Error),
-    #[error(transparent)]
-    Broker(#[from] hookwell_broker::PublishError),
-}
-
-type Chore = fn(Arc<Context>) -> BoxFuture<'static, Result<(), ChoreError>>;
-
+const SECOND: Duration = Duration::from_secs(1);
 /// After an outage, workers get this long to record what they hold before any chore judges it.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(3);
 
-pub(crate) fn start(cx: &Arc<Context>, tasks: &mut JoinSet<()>, shutdown: &CancellationToken) {
-    let second = Duration::from_secs(1);
-    let chores: [(_, _, Chore); _] = [
-        ("sweep", second, |cx| sweep::sweep(cx).boxed()),
-        ("held runs", 2 * second, |cx| {
-            sweep::reexamine_held(cx).boxed()
-        }),
-        ("catch up", second, |cx| {
-            crate::reroute::catch_up(cx).boxed()
-        }),
-        ("replays", second / 2, |cx| advance_replays(cx).boxed()),
-        ("incidents", second, |cx| watch_incidents(cx).boxed()),
-        ("erasures", 2 * second, |cx| finish_erasures(cx).boxed()),
-        ("alerts", second, |cx| alerts::send(cx).boxed()),
-        ("prune", prune::interval(&cx.retention), |cx| {
-            prune::prune(cx).boxed()
-        }),
-        ("measure", 2 * second, |cx| measure(cx).boxed()),
-    ];
-    for (name, every, chore) in chores {
-        tasks.spawn(repeat(name, every, cx.clone(), shutdown.clone(), chore));
+/// One round of a chore.
+type Round = fn(&Upkeep) -> BoxFuture<'_, Result<(), ChoreError>>;
+
+pub(crate) struct Upkeep {
+    pub ledger: Ledger,
+    pub router: Arc<Router>,
+    pub waker: Waker,
+    pub meters: Arc<Meters>,
+    pub alerts: Alerts,
+    pub retention: Retention,
+    /// The sources and checks that this config reconciles.
+    pub subjects: Vec<Subject>,
+}
+
+impl Upkeep {
+    /// Each chore's name, the pause between its rounds, and its round.
+    fn chores(&self) -> Vec<(&'static str, Duration, Round)> {
+        vec![
+            ("sweep", SECOND, |it| {
+                sweep::sweep(&it.ledger, &it.waker).boxed()
+            }),
+            ("held runs", 2 * SECOND, |it| {
+                sweep::reexamine_held(&it.ledger, &it.waker).boxed()
+            }),
+            ("catch up", SECOND, |it| {
+                reroute::catch_up(&it.ledger, &it.router, &it.waker).boxed()
+            }),
+            ("replays", SECOND / 2, |it| it.advance_replays().boxed()),
+            ("incidents", SECOND, |it| it.watch_incidents().boxed()),
+            ("erasures", 2 * SECOND, |it| it.finish_erasures().boxed()),
+            ("alerts", SECOND, |it| {
+                it.alerts.send(&it.ledger, &it.meters).boxed()
+            }),
+            ("prune", prune::interval(&self.retention), |it| {
+                prune::prune(&it.ledger, &it.router.effects, &it.retention).boxed()
+            }),
+            ("measure", 2 * SECOND, |it| it.measure().boxed()),
+        ]
     }
-}
 
-async fn advance_replays(cx: Arc<Context>) -> Result<(), ChoreError> {
-    Ok(cx.wake(&cx.ledger.replays_advance().await?).await?)
-}
+    pub fn start(self, tasks: &Tasks) {
+        let upkeep = Arc::new(self);
+        for (name, pause, round) in upkeep.chores() {
+            tasks.spawn_until_stopped(upkeep.clone().repeat(name, pause, round));
+        }
+    }
 
-async fn finish_erasures(cx: Arc<Context>) -> Result<(), ChoreError> {
-    while cx.ledger.erasures_finish().await? {}
-    Ok(())
-}
-
-async fn watch_incidents(cx: Arc<Context>) -> Result<(), ChoreError> {
-    // First, or after a long outage of the ledger its own effects would seem to be in no config.
-    cx.ledger.effects_seen(cx.router.considered()).await?;
-    Ok(cx.ledger.incidents_watch().await?)
-}
-
-async fn measure(cx: Arc<Context>) -> Result<(), ChoreError> {
-    cx.meters.tallies.flush(&cx.ledger).await?;
-    cx.meters.observe(cx.ledger.status().await?, &cx.subjects);
-    Ok(())
-}
-
-async fn repeat(
-    name: &str,
-    every: Duration,
-    cx: Arc<Context>,
-    shutdown: CancellationToken,
-    chore: Chore,
-) {
-    let rounds = async {
+    async fn repeat(self: Arc<Self>, name: &str, pause: Duration, round: Round) {
         loop {
-            sleep(every).await;
-            if let Err(error) = chore(cx.clone()).await {
+            sleep(pause).await;
+            if let Err(error) = round(&self).await {
                 tracing::warn!(chore = name, %error, "upkeep failed");
-                crate::outage::persist("reach the ledger", || cx.ledger.ping()).await;
+                persist("reach the ledger", || self.ledger.ping()).await;
                 sleep(PAUSE_AFTER_ERROR).await;
             }
         }
-    };
-    shutdown.run_until_cancelled(rounds).await;
+    }
+
+    async fn advance_replays(&self) -> Result<(), ChoreError> {
+        Ok(self
+            .waker
+            .wake(&self.ledger.replays_advance().await?)
+            .await?)
+    }
+
+    async fn finish_erasures(&self) -> Result<(), ChoreError> {
+        while self.ledger.erasures_finish().await? {}
+        Ok(())
+    }
+
+    async fn watch_incidents(&self) -> Result<(), ChoreError> {
+        // This comes first. After a long outage of the ledger, the replica's own effects would seem to be in no config.
+        self.ledger.effects_seen(self.router.considered()).await?;
+        Ok(self.ledger.incidents_watch().await?)
+    }
+
+    async fn measure(&self) -> Result<(), ChoreError> {
+        self.meters.tallies.flush(&self.ledger).await?;
+        self.meters
+            .observe(self.ledger.status().await?, &self.subjects);
+        Ok(())
+    }
 }

@@ -8,10 +8,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use hookwell_config::{Config, Secret};
+use hookwell_runtime::Tasks;
 use hookwell_standin::StandIn;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::block_in_place;
-use tokio_util::sync::CancellationToken;
 
 use self::servers::Servers;
 use self::sql::Script;
@@ -48,23 +48,33 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     if let Some(Command::Sql { query }) = &args.command {
         return sql::query(project, query).await;
     }
-    let mut config = Config::load(&project.config_path)?;
+    let config = Config::load(&project.config_path)?;
     // The servers take seconds to start, so the likeliest mistakes are looked for first.
     config
         .sources
         .values()
         .try_for_each(|source| source.keys().map(drop))?;
-    let script = args
-        .init_sql
+    let script = (args.init_sql.clone())
         .or_else(|| Some(project.dev_sql_path()).filter(|path| path.exists()));
     let script = script.as_deref().map(Script::read).transpose()?;
-    let logs = hookwell_runtime::init_logs("hookwell-dev")?;
     if args.install_servers {
         block_in_place(hookwell_stack::install_missing)?;
     }
     let lock = project.lock_dev().await?;
-    let shutdown = hookwell_runtime::shutdown_on_signal()?;
+    let start = async |tasks| start(project, &args, config, script, &lock, tasks).await;
+    hookwell_runtime::launch("hookwell-dev", start).await
+}
 
+/// Starts the servers that the config does not name, and then the services.
+async fn start(
+    project: &Project,
+    args: &Args,
+    mut config: Config,
+    script: Option<Script>,
+    lock: &DevLock,
+    tasks: Tasks,
+) -> Result<(), Error> {
+    let shutdown = &tasks.stop;
     // To the services SIGHUP means "reload", but here it means that the terminal is gone.
     let mut hangups = signal(SignalKind::hangup()).map_err(hookwell_runtime::Error::Signal)?;
     let hung_up = shutdown.clone();
@@ -98,20 +108,19 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
         .iter()
         .for_each(|api| config.use_stand_in(&api.url, hookwell_standin::TOKEN));
     let _ports = ports::assign(&mut config)?;
-    let served = serve(&config, &lock, &shutdown).await;
-    logs.flush().await;
-    served
+    serve(&config, lock, &tasks).await
 }
 
 /// Whichever part ends first stops the others, and all are waited for.
-async fn serve(config: &Config, lock: &DevLock, shutdown: &CancellationToken) -> Result<(), Error> {
+async fn serve(config: &Config, lock: &DevLock, tasks: &Tasks) -> Result<(), Error> {
+    let shutdown = &tasks.stop;
     let ingest = async {
         let _stop = shutdown.clone().drop_guard();
-        hookwell_ingest::run(config.clone(), shutdown.clone()).await
+        hookwell_ingest::run(config.clone(), tasks.clone()).await
     };
     let processor = async {
         let _stop = shutdown.clone().drop_guard();
-        hookwell_processor::run(config.clone(), shutdown.clone()).await
+        hookwell_processor::run(config.clone(), tasks.clone()).await
     };
     let announce = async {
         let announced = shutdown

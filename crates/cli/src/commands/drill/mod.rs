@@ -49,7 +49,8 @@ pub async fn run(project: &Project, args: Args) -> Result<(), Error> {
     if !args.allow_remote {
         config::refuse_remote(&config)?;
     }
-    let stop = hookwell_runtime::shutdown_on_signal()?;
+    let stop = tokio_util::sync::CancellationToken::new();
+    hookwell_runtime::stop_on_signal(&stop)?;
     let reports = stop
         .run_until_cancelled(drill(project, config, &args))
         .await;

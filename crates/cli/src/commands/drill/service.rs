@@ -25,20 +25,18 @@ pub struct Running {
 impl Service {
     /// Stops with the drill, however that ends: it holds the other end of standard input.
     pub async fn serve(self, project: &Project) -> Result<(), Error> {
-        let _logs = hookwell_runtime::init_logs("hookwell-drill")?;
-        let (config, stop) = (
-            Config::load(&project.config_path)?,
-            hookwell_runtime::shutdown_on_signal()?,
-        );
-        let orphaned = stop.clone();
-        std::thread::spawn(move || {
-            let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
-            orphaned.cancel();
-        });
-        match self {
-            Self::Ingest => Ok(hookwell_ingest::run(config, stop).await?),
-            Self::Processor => Ok(hookwell_processor::run(config, stop).await?),
-        }
+        hookwell_runtime::launch("hookwell-drill", async |tasks| {
+            let (config, stop) = (Config::load(&project.config_path)?, tasks.stop.clone());
+            std::thread::spawn(move || {
+                let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+                stop.cancel();
+            });
+            match self {
+                Self::Ingest => Ok(hookwell_ingest::run(config, tasks).await?),
+                Self::Processor => Ok(hookwell_processor::run(config, tasks).await?),
+            }
+        })
+        .await
     }
 
     /// Runs `own` if it is given, and else this program again.

@@ -1,0 +1,69 @@
+//! How an attempt ended. The processor maps each outcome to one transition of the run.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use hookwell_config::EvalError;
+use hookwell_ledger::{Fault, Outcome as OutcomeKind};
+
+#[derive(Debug)]
+pub enum Outcome {
+    /// The effect has happened.
+    Done,
+    /// The ledger needs no report, because the attempt's own transaction has ended the run.
+    Recorded,
+    /// It did not happen, and may next time.
+    Error(Fault),
+    /// It did not happen, and this run is asked to wait.
+    RetryAfter(Fault, Duration),
+    /// It did not happen, and the whole effect is asked to wait.
+    Throttled(Fault, Duration),
+    /// It may have happened.
+    Unknown(Fault),
+    /// It did not happen, and retrying cannot help.
+    GaveUp(Fault),
+    /// It never started, for a reason that says nothing of this run.
+    NotStarted(Fault),
+}
+
+impl Outcome {
+    pub(crate) fn not_started(reason: impl Display) -> Self {
+        let message = format!("{reason}; this does not count as an attempt");
+        Self::NotStarted(Fault::new("not started", message))
+    }
+
+    /// The word under which the attempt is stored and counted.
+    pub fn kind(&self) -> OutcomeKind {
+        match self {
+            Self::Done | Self::Recorded => OutcomeKind::Processed,
+            Self::Error(_) | Self::RetryAfter(..) | Self::Throttled(..) | Self::NotStarted(_) => {
+                OutcomeKind::Error
+            }
+            Self::Unknown(_) => OutcomeKind::Unknown,
+            Self::GaveUp(_) => OutcomeKind::GaveUp,
+        }
+    }
+
+    /// None if the effect has happened.
+    pub fn fault(&self) -> Option<&Fault> {
+        match self {
+            Self::Done | Self::Recorded => None,
+            Self::Error(fault)
+            | Self::RetryAfter(fault, _)
+            | Self::Throttled(fault, _)
+            | Self::Unknown(fault)
+            | Self::GaveUp(fault)
+            | Self::NotStarted(fault) => Some(fault),
+        }
+    }
+}
+
+/// Turns an expression's error into a fault that names its setting.
+pub fn in_setting(setting: &str) -> impl Fn(EvalError) -> Fault {
+    move |error| {
+        Fault::new(
+            format!("expression error in `{setting}`"),
+            format!("{setting}: {error}"),
+        )
+    }
+}

@@ -1,0 +1,121 @@
+//! SQL effects: one statement, with bound parameters.
+
+mod grouping;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use hookwell_config::{Expression, NoRows};
+use hookwell_ledger::{Attempt, Fault, Member, Param, Target, Work};
+use tokio::sync::Semaphore;
+
+use self::grouping::{Grouping, MAX_WINDOW};
+use crate::transaction::{self, Writes};
+use crate::{Destination, Job, Outcome, in_setting, share};
+
+pub(crate) struct Sql {
+    target: Arc<Target>,
+    grouping: Grouping,
+    /// When a group falls apart, there are more runs than connections.
+    connections: Semaphore,
+    statement: String,
+    params: Vec<Expression>,
+    no_rows: NoRows,
+}
+
+impl Sql {
+    pub fn new(sql: &hookwell_config::Sql, target: Target, connections: usize) -> Self {
+        let target = Arc::new(target);
+        Self {
+            grouping: Grouping::start(
+                target.clone(),
+                sql.statement.clone(),
+                sql.no_rows != NoRows::Ok,
+            ),
+            target,
+            connections: Semaphore::new(connections),
+            statement: sql.statement.clone(),
+            params: sql.params.clone(),
+            no_rows: sql.no_rows,
+        }
+    }
+
+    /// Evaluates the values that the statement is given.
+    fn params(&self, job: &Job<'_>) -> Result<Vec<Param>, Fault> {
+        let bind = |param: &Expression| {
+            let value = param
+                .eval_param(&job.scope)
+                .map_err(in_setting("sql.params"))?;
+            Ok(Param::new(value.json, value.is_text))
+        };
+        job.evaluate(|| self.params.iter().map(bind).collect())
+    }
+
+    async fn alone(&self, job: &Job<'_>, attempt: &mut Attempt, params: Vec<Param>) -> Outcome {
+        let statement = Statement {
+            text: &self.statement,
+            params,
+            no_rows: self.no_rows,
+        };
+        match share(&self.connections, 1, job.deadline).await {
+            Ok(_connection) => transaction::perform(&self.target, job, attempt, statement).await,
+            Err(not_started) => not_started,
+        }
+    }
+}
+
+impl Destination for Sql {
+    fn perform<'a>(&'a self, job: &'a Job<'a>, attempt: &'a mut Attempt) -> BoxFuture<'a, Outcome> {
+        Box::pin(async move {
+            let member = match self.params(job) {
+                Ok(params) => Member::new(job.run, attempt, params),
+                Err(fault) => return Outcome::GaveUp(fault),
+            };
+            match self.grouping.join(member, job.deadline).await {
+                Ok((outcome, rows)) => {
+                    attempt.rows = rows;
+                    outcome
+                }
+                Err(member) => Box::pin(self.alone(job, attempt, member.into_params())).await,
+            }
+        })
+    }
+
+    fn slots(&self) -> usize {
+        MAX_WINDOW
+    }
+
+    fn window(&self) -> usize {
+        self.grouping.window()
+    }
+
+    fn target(&self) -> Option<&Target> {
+        Some(&self.target)
+    }
+}
+
+struct Statement<'a> {
+    text: &'a str,
+    params: Vec<Param>,
+    no_rows: NoRows,
+}
+
+impl Writes for Statement<'_> {
+    async fn write(&self, work: &Work<'_>, attempt: &mut Attempt) -> Result<(), Outcome> {
+        let rows = work
+            .execute(self.text, &self.params)
+            .await
+            .map_err(transaction::refused)?;
+        attempt.rows = Some(rows);
+        let fault = |cause: &str| Fault::new(cause, cause);
+        match (rows, self.no_rows) {
+            (0, NoRows::Fail) => Err(Outcome::GaveUp(fault(
+                r#"the statement changed no row; write `sql.no_rows = "retry"` if the row may come later, or `sql.no_rows = "ok"` if that is as meant"#,
+            ))),
+            (0, NoRows::Retry) => Err(Outcome::Error(fault(
+                r#"the statement changed no row, and `sql.no_rows` is "retry""#,
+            ))),
+            _ => Ok(()),
+        }
+    }
+}

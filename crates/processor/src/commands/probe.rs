@@ -1,0 +1,84 @@
+//! Tries the broker, the databases and each SQL statement, and changes nothing.
+
+use hookwell_config::{Action, Config, SqlDatabase};
+use hookwell_destinations::pool;
+use hookwell_ledger::Markers;
+use hookwell_runtime::broker_settings;
+
+use super::ownership::foreign_queues;
+use crate::Error;
+
+/// What was tried, and what is wrong with it.
+pub async fn probe(config: &Config) -> Vec<(String, Option<String>)> {
+    let mut tried = Vec::new();
+    let nodes = async { Ok::<_, Error>(broker_settings(&config.broker)?.probe().await?) };
+    match nodes.await {
+        Ok(nodes) => tried.extend(nodes.into_iter().map(|(node, reached)| {
+            (
+                format!("the broker at {node}"),
+                reached.err().map(|error| error.to_string()),
+            )
+        })),
+        Err(error) => tried.push(("the broker".to_owned(), Some(error.to_string()))),
+    }
+    if let Some(refusal) = foreign_queues(config).await {
+        tried.push(("the broker".to_owned(), Some(refusal.to_string())));
+    }
+    let mut trials = vec![(
+        "the ledger's database".to_owned(),
+        Trial::writing(&SqlDatabase::Ledger, "select", 0),
+    )];
+    for effect in config.effects.values() {
+        let trial = match &effect.action {
+            Action::Sql(sql) => Trial::writing(&sql.database, &sql.statement, sql.params.len()),
+            Action::Handler(handler) => Trial::writing(&handler.database, "select", 0),
+            _ => continue,
+        };
+        trials.push((effect.place.to_string(), trial));
+    }
+    for check in config.checks.values() {
+        let trial = Trial {
+            writes: false,
+            ..Trial::writing(&check.database, &check.local, 0)
+        };
+        trials.push((check.place.to_string(), trial));
+    }
+    for (what, trial) in trials {
+        let problem = trial.problem(config).await;
+        tried.push((
+            what,
+            problem.unwrap_or_else(|error| Some(error.to_string())),
+        ));
+    }
+    tried
+}
+
+struct Trial<'a> {
+    database: &'a SqlDatabase,
+    statement: &'a str,
+    given: usize,
+    writes: bool,
+}
+
+impl<'a> Trial<'a> {
+    fn writing(database: &'a SqlDatabase, statement: &'a str, given: usize) -> Self {
+        Self {
+            database,
+            statement,
+            given,
+            writes: true,
+        }
+    }
+
+    async fn problem(&self, config: &Config) -> Result<Option<String>, Error> {
+        let mut pool = pool(config, self.database, 1)?;
+        if !self.writes {
+            pool = pool.for_reading();
+        } else if self.database.url().is_some() {
+            Markers::new(pool.clone()).check().await?;
+        }
+        let (taken, given) = (pool.parameters_of(self.statement).await?, self.given);
+        Ok((taken != given)
+            .then(|| format!("the statement takes {taken} parameters, and is given {given}")))
+    }
+}

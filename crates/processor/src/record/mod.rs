@@ -1,0 +1,138 @@
+//! Records an effect's attempts in batches, wakes what waited for them, and only then settles their messages.
+
+mod verdict;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hookwell_broker::Wake;
+use hookwell_ledger::{
+    Attempt, Finished, Hash, Ledger, Outcome as OutcomeKind, RunState, Verdict, Woken,
+};
+use hookwell_runtime::{Tasks, persist};
+use jiff::Timestamp;
+use tokio::sync::{Notify, mpsc};
+use tokio::time::timeout;
+
+pub(crate) use self::verdict::verdict;
+use crate::effect::Effect;
+use crate::meters::Meters;
+use crate::wakes::{Ticket, Waker, wake};
+
+/// A statement costs the ledger as much as several rows, so a busy recorder waits this long for a full batch.
+const GATHER: Duration = Duration::from_millis(10);
+const FULL_BATCH: usize = 96;
+
+/// An attempt that has ended.
+pub(crate) struct Report {
+    pub attempt: Attempt,
+    /// None if the attempt's own transaction has recorded it.
+    pub verdict: Option<Verdict>,
+    pub object: Option<Hash>,
+    pub had_turn: bool,
+    /// When its event arrived. None for a placeholder, which performs nothing.
+    pub received_at: Option<Timestamp>,
+    pub ticket: Ticket,
+}
+
+pub(crate) struct Recorder {
+    pub ledger: Ledger,
+    pub waker: Waker,
+    pub meters: Arc<Meters>,
+    pub effect: Arc<Effect>,
+    /// Told after each batch, which may have made room under the effect's limits.
+    pub recorded: Arc<Notify>,
+}
+
+impl Recorder {
+    /// Runs until every sender is gone. Tasks in `acks` hold messages until the broker confirms their successors.
+    pub async fn run(self, mut reports: mpsc::Receiver<Report>, acks: Tasks) {
+        let mut batch = Vec::new();
+        while reports.recv_many(&mut batch, usize::MAX).await > 0 {
+            // Under `concurrency` there is no waiting, because the next attempts need this very statement.
+            if (2..FULL_BATCH).contains(&batch.len()) && self.effect.config.concurrency.is_none() {
+                let fill = async {
+                    while batch.len() < FULL_BATCH
+                        && reports.recv_many(&mut batch, usize::MAX).await > 0
+                    {}
+                };
+                let _ = timeout(GATHER, fill).await;
+            }
+            let finished = self.finish(&batch).await;
+            self.recorded.notify_one();
+            let released = self.release_held(&batch).await;
+            let retries: Vec<_> = batch
+                .drain(..)
+                .filter_map(|report| self.settle(report, &finished))
+                .collect();
+            if !retries.is_empty() || !released.is_empty() {
+                let (waker, effect) = (self.waker.clone(), self.effect.clone());
+                acks.spawn(async move {
+                    tokio::join!(
+                        waker.wake_later(&effect, retries),
+                        waker.wake_or_leave(&released)
+                    );
+                });
+            }
+        }
+    }
+
+    /// Stores the attempts, and moves each run as its verdict says.
+    async fn finish(&self, batch: &[Report]) -> Finished {
+        let results: Vec<_> = batch
+            .iter()
+            .filter_map(|report| Some((&report.attempt, report.verdict?)))
+            .collect();
+        match results.is_empty() {
+            true => Finished::default(),
+            false => persist("record attempts", || self.ledger.finish(&results)).await,
+        }
+    }
+
+    /// Settles the run's wake, unless the run goes on. It then gives the next wake, which must be confirmed first.
+    fn settle(&self, report: Report, finished: &Finished) -> Option<(Wake, Ticket)> {
+        let Report {
+            attempt,
+            verdict,
+            ticket,
+            received_at,
+            ..
+        } = report;
+        let ended = finished.ended.contains(&attempt.run);
+        let state = match verdict {
+            None => received_at.map(|_| RunState::Processed),
+            Some(verdict) => verdict.final_state().filter(|_| ended),
+        };
+        state.inspect(|state| self.meters.ended(&self.effect, *state, received_at));
+        match (verdict, finished.retries.get(&attempt.run)) {
+            (Some(verdict), Some(woken)) if let Some(delay) = verdict.delay() => {
+                return Some((wake(woken, delay), ticket));
+            }
+            (Some(Verdict::Failed | Verdict::DeadLetter), _) if ended => ticket.reject(),
+            _ => ticket.ack(),
+        }
+        None
+    }
+
+    /// Frees the runs that waited for these: for their object's turn, or for them as a prerequisite.
+    async fn release_held(&self, batch: &[Report]) -> Vec<Woken> {
+        let objects = |of: fn(&Report) -> bool| {
+            batch
+                .iter()
+                .filter(move |report| of(report))
+                .filter_map(|report| report.object)
+        };
+        let turns: Vec<_> = objects(|report| report.had_turn).collect();
+        let processed: Vec<_> = objects(|report| report.attempt.outcome == OutcomeKind::Processed)
+            .filter(|_| self.effect.has_dependants)
+            .collect();
+        if turns.is_empty() && processed.is_empty() {
+            return Vec::new();
+        }
+        persist("wake held runs", || {
+            self.ledger
+                .release_held(self.effect.id(), &turns, &processed)
+        })
+        .await
+    }
+}

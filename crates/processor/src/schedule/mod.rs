@@ -1,0 +1,267 @@
+//! One effect's worker: takes wakes from the effect's queue, claims their runs, and starts an attempt for each.
+
+mod blockage;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use hookwell_broker::{Message, Queue, SettingsError, Subscription, Wake};
+use hookwell_ledger::{Claim, Closed, Ledger, RunId};
+use hookwell_runtime::{Outage, Tasks};
+use jiff::Timestamp;
+use tokio::sync::{Notify, Semaphore, mpsc};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::TaskTracker;
+
+use self::blockage::Blockage;
+use crate::attempt::Attempter;
+use crate::effect::Effect;
+use crate::record::{Recorder, Report};
+use crate::wakes::{Ticket, Waker};
+
+/// A subscription that stays silent this long has an empty queue.
+const IDLE_AFTER: Duration = Duration::from_secs(1);
+/// How long a free slot waits for others to share a claim with.
+const GATHER: Duration = Duration::from_millis(10);
+/// How soon a worker that is held back notices that it no longer is.
+const RECHECK: Duration = Duration::from_millis(500);
+/// How often a blocked effect looks whether its database has been mended.
+const RECHECK_BLOCKED: Duration = Duration::from_secs(2);
+
+pub(crate) struct Worker {
+    ledger: Ledger,
+    waker: Waker,
+    effect: Arc<Effect>,
+    attempter: Arc<Attempter>,
+    /// None while the effect is paused or blocked.
+    inbox: Option<Subscription>,
+    /// Due wakes whose runs are still to be claimed.
+    held: Vec<(Wake, Ticket)>,
+    blockage: Blockage,
+    slots: Arc<Semaphore>,
+    reports: mpsc::Sender<Report>,
+    recorded: Arc<Notify>,
+    /// Not supervised: a panic in an attempt costs only that attempt, whose lease then expires.
+    attempts: TaskTracker,
+    /// The recorder, and tasks that hold messages until the broker confirms their successors.
+    acks: Tasks,
+}
+
+impl Worker {
+    /// Starts the effect's worker and its recorder. When `tasks` stop, they finish the attempts in flight.
+    pub fn start(
+        attempter: Attempter,
+        recorder: Recorder,
+        tasks: &Tasks,
+    ) -> Result<(), SettingsError> {
+        let effect = attempter.effect.clone();
+        let (reports, to_record) = mpsc::channel(effect.slots() * 2);
+        let mut worker = Self {
+            ledger: attempter.ledger.clone(),
+            waker: attempter.waker.clone(),
+            attempter: Arc::new(attempter),
+            inbox: None,
+            held: Vec::new(),
+            blockage: Blockage::default(),
+            slots: Arc::new(Semaphore::new(effect.slots())),
+            reports,
+            recorded: recorder.recorded.clone(),
+            attempts: TaskTracker::new(),
+            acks: tasks.group(),
+            effect,
+        };
+        worker.subscribe()?;
+        worker
+            .acks
+            .spawn(recorder.run(to_record, worker.acks.clone()));
+        tasks.spawn(worker.run());
+        Ok(())
+    }
+
+    async fn run(mut self) {
+        let (stop, mut outage) = (self.acks.stop.clone(), None);
+        // Looked at first, so that a blocked effect's incident does not wait for its first event.
+        stop.run_until_cancelled(self.wait_unblocked()).await;
+        while stop
+            .run_until_cancelled(self.gather_unblocked())
+            .await
+            .is_some()
+        {
+            let lease_ends = Instant::now() + self.effect.limits.lease;
+            // A claim is never cancelled: one that committed unheard would cost its runs an attempt and a lease.
+            match self.claim().await {
+                Ok(Ok(claim)) => {
+                    outage = None;
+                    self.start_attempts(claim, lease_ends).await;
+                }
+                Ok(Err(closed)) => _ = stop.run_until_cancelled(self.wait_out(closed)).await,
+                Err(error) => {
+                    let outage = outage.get_or_insert_with(|| Outage::new("claim runs"));
+                    outage.wait(error.to_string()).await;
+                }
+            }
+        }
+        self.attempts.close();
+        let _ = timeout(self.effect.limits.lease, self.attempts.wait()).await;
+        drop(self.reports);
+        self.acks.drain().await;
+    }
+
+    /// Leases as many of the held wakes' runs as there are free slots, unless the effect's limits allow none now.
+    async fn claim(&mut self) -> Result<Result<Claim, Closed>, hookwell_ledger::Error> {
+        let effect = &self.effect;
+        let room = self
+            .slots
+            .available_permits()
+            .saturating_sub(effect.slots() - effect.window());
+        let wakes = self.held.iter().take(room.max(1));
+        let wakes: Vec<_> = wakes
+            .map(|(wake, _)| (RunId(wake.run), wake.number))
+            .collect();
+        let plain = !effect.takes_turns() && effect.prerequisite.is_none();
+        self.ledger
+            .claim(&effect.registered, &wakes, &effect.limits, plain)
+            .await
+    }
+
+    /// Each attempt holds a slot until its report is on its way to the recorder.
+    async fn start_attempts(&mut self, claim: Claim, lease_ends: Instant) {
+        if claim.failing {
+            self.attempter.breaker.saw_failures();
+        }
+        if !claim.released.is_empty() {
+            let waker = self.waker.clone();
+            self.acks
+                .spawn(async move { waker.wake_or_leave(&claim.released).await });
+        }
+        let mut claimed: HashMap<_, _> = claim.runs.into_iter().map(|run| (run.run, run)).collect();
+        for (wake, ticket) in self.held.drain(..claim.examined) {
+            self.effect.progress.took(wake.issued_at);
+            // A wake that claimed nothing is stale or doubled, or its run is waiting, superseded or leased.
+            let Some(run) = claimed.remove(&RunId(wake.run)) else {
+                ticket.ack();
+                continue;
+            };
+            let slot = self.slots.clone().acquire_owned().await;
+            let (attempter, reports) = (self.attempter.clone(), self.reports.clone());
+            self.attempts.spawn(async move {
+                let _ = reports
+                    .send(attempter.attempt(run, lease_ends, ticket).await)
+                    .await;
+                drop(slot);
+            });
+        }
+    }
+
+    async fn gather_unblocked(&mut self) {
+        loop {
+            self.gather().await;
+            self.wait_unblocked().await;
+            if !self.held.is_empty() {
+                return;
+            }
+        }
+    }
+
+    /// Nothing is claimed meanwhile, so the runs spend no attempts.
+    async fn wait_unblocked(&mut self) {
+        while self.blockage.holds(&self.ledger, &self.effect).await {
+            self.unsubscribe();
+            sleep(RECHECK_BLOCKED).await;
+        }
+    }
+
+    fn subscribe(&mut self) -> Result<(), SettingsError> {
+        // Enough to keep every slot busy even with one wake in each message.
+        let prefetch = (self.effect.slots() * 2).max(16) as u16;
+        let queue = Queue::Runs(self.effect.queue().to_owned());
+        let inbox = self
+            .inbox
+            .insert(self.waker.broker.subscribe(queue, prefetch)?);
+        self.effect
+            .progress
+            .set_subscription(Some(Box::new(inbox.probe())));
+        Ok(())
+    }
+
+    /// Gives its wakes back to the queue, since the effect may be held back for a long time.
+    fn unsubscribe(&mut self) {
+        self.effect.progress.set_subscription(None);
+        self.effect.progress.set_idle(false);
+        self.inbox = None;
+        self.held.clear();
+    }
+
+    /// Waits until there is a free slot and a due wake for it.
+    async fn gather(&mut self) {
+        // Each claim costs the ledger a commit, so a busy worker lets a good part of its slots come free first.
+        let window = self.effect.window();
+        let unused = (self.effect.slots() - window) as u32;
+        drop(
+            timeout(
+                GATHER,
+                self.slots.acquire_many(unused + window.div_ceil(2) as u32),
+            )
+            .await,
+        );
+        drop(self.slots.acquire_many(unused + 1).await);
+        if let Some(inbox) = self
+            .inbox
+            .as_mut()
+            .filter(|_| !self.held.is_empty() && self.held.len() < window)
+            && let Some(messages) = inbox.next_batch(window).now_or_never()
+        {
+            self.sort(messages);
+        }
+        while self.held.is_empty() {
+            let Some(inbox) = &mut self.inbox else {
+                self.resume().await;
+                continue;
+            };
+            let subscribed = inbox.is_subscribed();
+            match timeout(IDLE_AFTER, inbox.next_batch(window)).await {
+                Ok(messages) => self.sort(messages),
+                Err(_) => self
+                    .effect
+                    .progress
+                    .set_idle(subscribed && inbox.is_subscribed()),
+            }
+        }
+    }
+
+    async fn wait_out(&mut self, closed: Closed) {
+        match closed {
+            Closed::For(wait) => _ = timeout(wait.min(RECHECK), self.recorded.notified()).await,
+            Closed::Paused => self.unsubscribe(),
+        }
+    }
+
+    async fn resume(&mut self) {
+        sleep(RECHECK).await;
+        if matches!(self.ledger.is_paused(self.effect.id()).await, Ok(false)) {
+            let _ = self.subscribe();
+        }
+    }
+
+    /// Keeps the wakes that are due, and sends the others on their next hop through the retry ladder.
+    fn sort(&mut self, messages: Vec<Message>) {
+        self.effect.progress.set_idle(false);
+        let now = Timestamp::now().as_microsecond();
+        let mut early = Vec::new();
+        for (wake, ticket) in messages.into_iter().flat_map(Ticket::split) {
+            if wake.due_at > now {
+                self.effect.progress.took(wake.issued_at);
+                early.push((wake, ticket));
+            } else {
+                self.held.push((wake, ticket));
+            }
+        }
+        if !early.is_empty() {
+            let (waker, effect) = (self.waker.clone(), self.effect.clone());
+            self.acks
+                .spawn(async move { waker.wake_later(&effect, early).await });
+        }
+    }
+}

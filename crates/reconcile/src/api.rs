@@ -1,0 +1,215 @@
+//! Reads from a provider's API, within its rate limits. The token goes to the API's own origin and nowhere else.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use hookwell_config::{Config, Source};
+use hookwell_providers::{Headers, parse_retry_after};
+use hookwell_runtime::client;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
+use reqwest::{Client, StatusCode, Url};
+use tokio::time::{Instant, sleep_until, timeout_at};
+
+use crate::Error;
+use crate::credential::{Credential, CredentialError};
+
+const MAX_ANSWER_BYTES: usize = 32 * 1024 * 1024;
+/// Stripe's 429 names no time; its limits are per second.
+const DEFAULT_COOLDOWN: Duration = Duration::from_secs(1);
+const MAX_COOLDOWN: Duration = Duration::from_secs(3600);
+
+/// One per source, so that all that this replica asks of it shares one pace.
+pub struct ProviderApi {
+    client: Client,
+    /// The API's URL and credential. None for a source that has no `api`, whose effects may still fetch from elsewhere.
+    base: Option<(Url, Credential)>,
+    headers: HeaderMap,
+    spacing: Duration,
+    next_request: Mutex<Instant>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ApiError {
+    #[error("the API's rate limit is reached for {} s", .0.as_secs())]
+    Limited(Duration),
+    #[error("the API answered HTTP {0}")]
+    Status(StatusCode),
+    #[error("the API cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("the API did not answer in time")]
+    Timeout,
+    #[error("the API's answer is larger than 32 MiB")]
+    TooLarge,
+    #[error(transparent)]
+    Credential(#[from] CredentialError),
+}
+
+/// A 2xx answer.
+pub struct Fetched {
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl From<reqwest::Error> for ApiError {
+    fn from(error: reqwest::Error) -> Self {
+        Self::Unreachable(client::cause(error))
+    }
+}
+
+/// By the name of their source.
+pub type Apis = HashMap<String, Arc<ProviderApi>>;
+
+/// The APIs of the sources that have one, or that an effect fetches for.
+pub fn apis(config: &Config) -> Result<Apis, Error> {
+    let fetched = |name| {
+        config
+            .effects
+            .values()
+            .any(|effect| effect.fetch.is_some() && effect.sources.contains(name))
+    };
+    let sources = config
+        .sources
+        .iter()
+        .filter(|(name, source)| source.api.is_some() || fetched(name));
+    sources
+        .map(|(name, source)| Ok((name.clone(), Arc::new(ProviderApi::new(source)?))))
+        .collect()
+}
+
+impl ProviderApi {
+    fn new(source: &Source) -> Result<Self, Error> {
+        let api = source.api.as_ref();
+        let preset = source
+            .provider
+            .api()
+            .map_or(&[][..], |preset| preset.headers);
+        let mut headers: HeaderMap = preset
+            .iter()
+            .map(|(name, value)| {
+                (
+                    HeaderName::from_static(name),
+                    HeaderValue::from_static(value),
+                )
+            })
+            .collect();
+        headers.extend(api.map(|api| api.headers.clone()).unwrap_or_default());
+        let credential = |api: &hookwell_config::Api| {
+            Credential::new(&api.credential)
+                .map_err(|cause| Error::Credential(source.name.clone(), cause))
+        };
+        Ok(Self {
+            client: client::new(api.and_then(|api| api.ca_file.as_deref()))
+                .map_err(|cause| Error::Client(source.name.clone(), cause))?,
+            base: api
+                .map(|api| Ok::<_, Error>((api.base()?, credential(api)?)))
+                .transpose()?,
+            headers,
+            spacing: api
+                .map(|api| api.rate.period / api.rate.count)
+                .unwrap_or_default(),
+            next_request: Mutex::new(Instant::now()),
+        })
+    }
+
+    /// What the API's paths follow, with no final slash.
+    pub fn base(&self) -> Option<&str> {
+        self.base
+            .as_ref()
+            .map(|(url, _)| url.as_str().trim_end_matches('/'))
+    }
+
+    /// `account` is sent only where the token is.
+    pub async fn get(
+        &self,
+        url: Url,
+        account: &Headers,
+        deadline: Instant,
+    ) -> Result<Fetched, ApiError> {
+        let token = self
+            .base
+            .as_ref()
+            .filter(|(base, _)| base.origin() == url.origin())
+            .map(|(_, token)| token);
+        let mut request = self.client.get(url);
+        if let Some(token) = token {
+            sleep_until(self.take_turn(deadline)?).await;
+            let (name, value) = token.header()?;
+            request = request.headers(self.headers.clone()).header(name, value);
+            request = account.iter().fold(request, |request, (name, value)| {
+                request.header(name, value)
+            });
+        }
+        let exchange = async {
+            let mut response = request.send().await?;
+            if let Some(wait) = cooldown(response.status(), response.headers(), SystemTime::now()) {
+                if token.is_some() {
+                    self.hold_until(Instant::now() + wait);
+                }
+                return Err(ApiError::Limited(wait));
+            }
+            if !response.status().is_success() {
+                return Err(ApiError::Status(response.status()));
+            }
+            let mut body = Vec::new();
+            while let Some(chunk) = response.chunk().await? {
+                if body.len() + chunk.len() > MAX_ANSWER_BYTES {
+                    return Err(ApiError::TooLarge);
+                }
+                body.extend_from_slice(&chunk);
+            }
+            Ok(Fetched {
+                headers: std::mem::take(response.headers_mut()),
+                body,
+            })
+        };
+        timeout_at(deadline, exchange)
+            .await
+            .map_err(|_| ApiError::Timeout)?
+    }
+
+    fn take_turn(&self, deadline: Instant) -> Result<Instant, ApiError> {
+        let mut next = self
+            .next_request
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let turn = Instant::now().max(*next);
+        if turn >= deadline {
+            return Err(ApiError::Limited(turn - Instant::now()));
+        }
+        *next = turn + self.spacing;
+        Ok(turn)
+    }
+
+    fn hold_until(&self, time: Instant) {
+        let mut next = self
+            .next_request
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        *next = time.max(*next);
+    }
+}
+
+/// How long to stay away, if the answer says that a rate limit is reached. GitHub says so with 403 too.
+fn cooldown(status: StatusCode, headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let retry_after = header(RETRY_AFTER.as_str()).and_then(|value| parse_retry_after(value, now));
+    let reset = || {
+        let at = header("x-ratelimit-reset")
+            .filter(|_| header("x-ratelimit-remaining") == Some("0"))?
+            .parse()
+            .ok()?;
+        Some(
+            SystemTime::UNIX_EPOCH
+                .checked_add(Duration::from_secs(at))?
+                .duration_since(now)
+                .unwrap_or(DEFAULT_COOLDOWN),
+        )
+    };
+    let wait = match status {
+        StatusCode::TOO_MANY_REQUESTS => retry_after.or_else(reset).or(Some(DEFAULT_COOLDOWN)),
+        StatusCode::FORBIDDEN => retry_after.or_else(reset),
+        _ => None,
+    };
+    wait.map(|wait| wait.min(MAX_COOLDOWN))
+}

@@ -1,0 +1,162 @@
+//! A pass under way: its tally, its heartbeat, and its requests to the provider.
+
+mod error;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use hookwell_broker::{Broker, Origin};
+use hookwell_config::{Accounts, Source};
+use hookwell_ledger::Ledger;
+use hookwell_ledger::reconcile::{Pass, Tally};
+use hookwell_providers::{Event, Headers, Json};
+use hookwell_runtime::TraceParent;
+use jiff::Timestamp;
+use reqwest::Url;
+use tokio::time::{Instant, sleep};
+
+pub(crate) use self::error::PassError;
+use crate::api::{ApiError, Fetched, ProviderApi};
+
+const HEARTBEAT: Duration = Duration::from_millis(500);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+const RETRIES: u32 = 3;
+/// A longer rate limit fails the pass, so that people see it.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+pub(crate) struct ActivePass<'a> {
+    pub pass: Pass,
+    pub source: &'a Source,
+    pub ledger: &'a Ledger,
+    broker: &'a Broker,
+    api: &'a ProviderApi,
+    tally: Mutex<Tally>,
+    /// The last error that another try got past.
+    retried: Mutex<Option<String>>,
+}
+
+/// An event to hand to intake.
+pub(crate) struct Found {
+    pub event: Event,
+    pub headers: Headers,
+    pub body: Vec<u8>,
+}
+
+impl Found {
+    pub fn json(event: Event, mut headers: Headers, body: &Json) -> Self {
+        headers.push("content-type", "application/json");
+        Self {
+            event,
+            headers,
+            body: body.to_string().into_bytes(),
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<'a> ActivePass<'a> {
+    pub fn new(
+        pass: Pass,
+        source: &'a Source,
+        api: &'a ProviderApi,
+        ledger: &'a Ledger,
+        broker: &'a Broker,
+    ) -> Self {
+        Self {
+            pass,
+            source,
+            ledger,
+            broker,
+            api,
+            tally: Mutex::default(),
+            retried: Mutex::default(),
+        }
+    }
+
+    /// Whose Stripe events the source gets.
+    pub fn accounts(&self) -> Accounts {
+        self.source
+            .api
+            .as_ref()
+            .map_or(Accounts::Own, |api| api.accounts)
+    }
+
+    pub fn tally(&self) -> Tally {
+        *lock(&self.tally)
+    }
+
+    pub fn count(&self, change: impl FnOnce(&mut Tally)) {
+        change(&mut lock(&self.tally));
+    }
+
+    pub fn retried(&self) -> Option<String> {
+        lock(&self.retried).clone()
+    }
+
+    /// Returns only if the pass has been given up for dead.
+    pub async fn heartbeat(&self) {
+        loop {
+            sleep(HEARTBEAT).await;
+            if matches!(
+                self.ledger.pass_report(&self.pass, &self.tally()).await,
+                Ok(false)
+            ) {
+                return;
+            }
+        }
+    }
+
+    pub fn url(&self, path: &str) -> Result<Url, PassError> {
+        Url::parse(&format!("{}{path}", self.api.base().unwrap_or_default()))
+            .map_err(|_| PassError::Url)
+    }
+
+    /// Waits out rate limits and passing errors, a few times.
+    pub async fn get(&self, url: &Url, account: &Headers) -> Result<Fetched, ApiError> {
+        let mut tries = 0;
+        loop {
+            let error = match self
+                .api
+                .get(url.clone(), account, Instant::now() + REQUEST_TIMEOUT)
+                .await
+            {
+                Ok(fetched) => return Ok(fetched),
+                Err(error) => error,
+            };
+            let backoff = Duration::from_millis(250 << tries);
+            let wait = match &error {
+                _ if tries == RETRIES => return Err(error),
+                ApiError::Limited(wait) if *wait <= LONGEST_WAIT => backoff.max(*wait),
+                ApiError::Status(status) if status.is_server_error() => backoff,
+                ApiError::Unreachable(_) | ApiError::Timeout => backoff,
+                _ => return Err(error),
+            };
+            *lock(&self.retried) = Some(error.to_string());
+            tries += 1;
+            sleep(wait).await;
+        }
+    }
+
+    /// Returns once the broker has confirmed it. From there it goes the way of any delivery.
+    pub async fn hand_over(&self, found: Found) -> Result<(), PassError> {
+        let Found {
+            event,
+            headers,
+            body,
+        } = found;
+        let headers = self.source.keep(headers);
+        let mut delivery = hookwell_runtime::delivery(
+            &self.source.name,
+            Origin::Reconciliation,
+            Timestamp::now(),
+            headers,
+            body.into(),
+            vec![event],
+        )?;
+        delivery.traceparent = TraceParent::new().to_string();
+        Ok(self.broker.publish_delivery(delivery).await?)
+    }
+}

@@ -1,0 +1,94 @@
+//! The HTTP client for everything that a service calls: destinations, providers and alert channels.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use reqwest::redirect::Policy;
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy};
+
+/// Below the 5 s after which Node and actix drop an idle connection, so that a request never races that close.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_HEADERS: usize = 1000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}: {}", .0.display(), .1)]
+    Read(PathBuf, #[source] std::io::Error),
+    #[error("{} holds no PEM certificate", .0.display())]
+    NoCertificate(PathBuf),
+    #[error("{0} is not the URL of a proxy")]
+    Proxy(&'static str),
+    #[error("{}", cause_of(.0))]
+    Build(#[from] reqwest::Error),
+}
+
+pub fn new(ca_file: Option<&Path>) -> Result<Client, Error> {
+    Ok(builder(ca_file)?.build()?)
+}
+
+/// Redirects are not followed: a 301 would turn a POST into an empty GET, whose 200 looks like success. An answer's
+/// head is read as leniently as browsers do, or a success with an odd header would be sent again and again.
+pub fn builder(ca_file: Option<&Path>) -> Result<ClientBuilder, Error> {
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but is the project's one crypto library"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = Client::builder()
+        .user_agent(concat!("hookwell/", env!("CARGO_PKG_VERSION")))
+        .redirect(Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT)
+        .http1_allow_obsolete_multiline_headers_in_responses(true)
+        .http1_allow_spaces_after_header_name_in_responses(true)
+        .http1_ignore_invalid_headers_in_responses(true)
+        .http1_max_headers(MAX_HEADERS)
+        .no_proxy();
+    for proxy in proxies()? {
+        builder = builder.proxy(proxy);
+    }
+    if let Some(path) = ca_file {
+        let pem = std::fs::read(path).map_err(|error| Error::Read(path.to_owned(), error))?;
+        let certificates = Certificate::from_pem_bundle(&pem)
+            .ok()
+            .filter(|found| !found.is_empty());
+        builder = builder
+            .tls_certs_merge(certificates.ok_or_else(|| Error::NoCertificate(path.to_owned()))?);
+    }
+    Ok(builder)
+}
+
+/// The environment's proxies. None of them could reach this machine's loopback, so that is always direct.
+fn proxies() -> Result<Vec<Proxy>, Error> {
+    let variable = |name: &str| {
+        [name.to_owned(), name.to_lowercase()]
+            .iter()
+            .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+    };
+    let direct = NoProxy::from_string(&format!(
+        "localhost,127.0.0.0/8,::1,{}",
+        variable("NO_PROXY").unwrap_or_default()
+    ));
+    let kinds: [(_, fn(String) -> _); 3] = [
+        ("HTTP_PROXY", Proxy::http),
+        ("HTTPS_PROXY", Proxy::https),
+        ("ALL_PROXY", Proxy::all),
+    ];
+    let set = kinds
+        .into_iter()
+        .filter_map(|(name, proxy)| Some(proxy(variable(name)?).map_err(|_| Error::Proxy(name))));
+    set.map(|proxy| Ok(proxy?.no_proxy(direct.clone())))
+        .collect()
+}
+
+/// The innermost cause, which is the telling one. The URL is left out, as it may hold a credential.
+pub fn cause(error: reqwest::Error) -> String {
+    cause_of(&error.without_url())
+}
+
+fn cause_of(error: &reqwest::Error) -> String {
+    std::iter::successors(std::error::Error::source(error), |&cause| cause.source())
+        .last()
+        .map_or_else(|| error.to_string(), ToString::to_string)
+}
