@@ -7,7 +7,6 @@ mod backoff;
 mod body;
 mod broker;
 mod connection;
-mod delivery;
 mod error;
 mod inspector;
 mod keeper;

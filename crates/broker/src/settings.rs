@@ -21,20 +21,6 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Reads the URLs and certificates that the config names.
-    pub fn read(
-        config: &hookwell_config::Broker,
-        topology: Topology,
-    ) -> Result<Self, hookwell_config::Error> {
-        Ok(Self {
-            urls: config.urls()?,
-            ca_pem: config.ca_pem()?,
-            prefix: config.prefix.clone(),
-            confirm_timeout: config.confirm_timeout,
-            topology,
-        })
-    }
-
     /// Connects to each node once, and declares nothing. Gives each node's address, and why it cannot be used.
     pub async fn probe(&self) -> Result<Vec<(String, Result<(), LinkError>)>, SettingsError> {
         let mut nodes = Vec::new();

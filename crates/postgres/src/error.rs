@@ -85,10 +85,6 @@ impl Error {
         self.kind() == ErrorKind::BadData
     }
 
-    pub fn is_final(&self) -> bool {
-        self.kind() == ErrorKind::BadData
-    }
-
     /// The five-character SQLSTATE, if the server refused a statement.
     pub fn code(&self) -> Option<&str> {
         match self {
