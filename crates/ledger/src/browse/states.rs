@@ -116,3 +116,23 @@ impl<T: DeserializeOwned> FromSql<'_> for Variant<T> {
         String::accepts(ty)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::IncidentKind;
+
+    #[test]
+    fn a_name_reads_back_as_it_was_written() {
+        fn again<T: DeserializeOwned + fmt::Display>(name: &str) -> String {
+            let read: T = serde_json::from_value(name.into()).unwrap();
+            read.to_string()
+        }
+        for name in ["ignored", "dead_letter"] {
+            assert_eq!(again::<EventState>(name), name);
+        }
+        for name in ["breaker_open", "added_by_a_newer_release"] {
+            assert_eq!(again::<IncidentKind>(name), name);
+        }
+    }
+}

@@ -61,7 +61,8 @@ pub struct Reconciled {
     pub open_findings: i64,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+/// The totals of one period, for the console's chart.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
     pub from: Timestamp,
     /// New events.
