@@ -8,7 +8,9 @@ use crate::connection::{Connection, column};
 use crate::events::header_lines;
 use crate::runs::woken;
 use crate::text::storable;
-use crate::{Content, EffectId, Error, EventFacts, EventId, Hash, Ledger, Routed, Woken};
+use crate::{
+    Content, EffectId, Error, EventFacts, EventId, Hash, IncidentKind, Ledger, Routed, Woken,
+};
 
 pub struct NewEvent {
     pub facts: EventFacts,
@@ -274,7 +276,7 @@ impl Connection {
             .collect();
         for source in unreadable {
             self.incident_open(
-                crate::browse::IncidentKind::UnreadableEvents,
+                IncidentKind::UnreadableEvents,
                 source,
                 "a delivery could not be parsed or identified",
                 None,

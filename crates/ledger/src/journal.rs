@@ -1,9 +1,9 @@
 //! Writes the plain lists: the audit trail, rejected requests and the overview's counts.
 
-use crate::browse::{IncidentKind, RejectionView, Tally};
+use crate::browse::{RejectionView, Tally};
 use crate::connection::column;
 use crate::text::storable;
-use crate::{Error, Ledger};
+use crate::{Error, IncidentKind, Ledger};
 
 const KEPT_REJECTIONS: i64 = 10_000;
 

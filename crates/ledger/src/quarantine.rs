@@ -2,9 +2,8 @@
 
 use jiff::Timestamp;
 
-use crate::browse::IncidentKind;
 use crate::text::storable;
-use crate::{Error, Hash, Ledger, MessageId};
+use crate::{Error, Hash, IncidentKind, Ledger, MessageId};
 
 impl Ledger {
     pub async fn quarantine(&self, message: &[u8], cause: &str) -> Result<(), Error> {

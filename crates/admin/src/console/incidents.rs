@@ -1,10 +1,8 @@
 //! Incidents: from the cause to a replay and a recorded resolution.
 
 use actix_web::web::Path;
-use hookwell_ledger::IncidentId;
-use hookwell_ledger::browse::{
-    IncidentKind, IncidentState, IncidentView, MessageView, RunFilter, Window,
-};
+use hookwell_ledger::browse::{IncidentState, IncidentView, MessageView, RunFilter, Window};
+use hookwell_ledger::{IncidentId, IncidentKind};
 use maud::{Markup, html};
 
 use super::layout::Rendered;

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 
 use super::states::variant;
-use super::{COUNT_LIMIT, Conditions, IncidentKind, IncidentState, Openness, Page, Window};
+use super::{COUNT_LIMIT, Conditions, IncidentState, Openness, Page, Window};
 use crate::connection::Connection;
-use crate::{Error, IncidentId, Ledger};
+use crate::{Error, IncidentId, IncidentKind, Ledger};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -11,7 +11,6 @@ mod runs;
 mod states;
 pub(crate) mod status;
 
-pub use crate::IncidentKind;
 pub(crate) use conditions::Conditions;
 pub use events::{EventDetail, EventFilter, EventView};
 pub use incidents::{IncidentFilter, IncidentView};

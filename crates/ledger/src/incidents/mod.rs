@@ -7,10 +7,9 @@ mod watch;
 pub use alerts::{Alert, Route};
 pub use resolve::{Resolution, Resolved};
 
-use crate::browse::IncidentKind;
 use crate::connection::{Connection, column};
 use crate::text::storable;
-use crate::{EffectId, Error, IncidentId, RunId};
+use crate::{EffectId, Error, IncidentId, IncidentKind, RunId};
 
 impl Connection {
     /// Finds the open incident of this kind, subject and cause, or opens it.

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::browse::{Conditions, IncidentKind};
+use crate::browse::Conditions;
 use crate::connection::column;
 use crate::text::storable;
-use crate::{Error, IncidentId, Ledger};
+use crate::{Error, IncidentId, IncidentKind, Ledger};
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
