@@ -3,36 +3,64 @@
 use std::path::PathBuf;
 
 use hookwell_providers::{Key, KeyOptions, Provider};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use url::Url;
 
-use crate::node::Node;
+use crate::read::{Node, values};
+use crate::urls::http_url;
 use crate::{Error, Secret};
 
 const PAGERDUTY: &str = "https://events.pagerduty.com/v2/enqueue";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Alert {
-    pub channel: Channel,
+    kind: AlertKind,
+    /// Where alerts are sent. Only PagerDuty has a default.
+    #[serde(default = "Secret::pending")]
     pub url: Secret,
+    /// The impacts of the incidents to send. Default: critical and normal.
+    #[serde(default = "impacts")]
     pub impact: Vec<Impact>,
+    /// For PagerDuty.
+    routing_key: Option<Secret>,
+    /// Signs a webhook as Standard Webhooks.
+    signing_secret: Option<Secret>,
+    /// PEM certificates to trust.
+    #[serde(default, deserialize_with = "values::path")]
     pub ca_file: Option<PathBuf>,
+    /// `kind`, with the keys that belong to it.
+    #[serde(skip)]
+    pub channel: Channel,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum AlertKind {
+    Webhook,
+    Slack,
+    PagerDuty,
+}
+
+#[derive(Clone, Debug, Default)]
 pub enum Channel {
     Webhook {
         signing_secret: Option<Secret>,
     },
+    #[default]
     Slack,
-    /// With no key, `url` must lead to something that knows it.
+    /// Without a key, `url` must be a relay that adds one.
     PagerDuty {
         routing_key: Option<Secret>,
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Impact {
     Critical,
+    #[default]
     Normal,
     Low,
 }
@@ -44,12 +72,6 @@ impl Impact {
             Self::Normal => "normal",
             Self::Low => "low",
         }
-    }
-
-    pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
-        node.choice(
-            &[Self::Critical, Self::Normal, Self::Low].map(|impact| (impact.as_str(), impact)),
-        )
     }
 }
 
@@ -71,49 +93,34 @@ impl Alert {
             .map(Some)
     }
 
-    pub(crate) fn read(name: &str, node: &Node<'_>) -> Result<Self, Error> {
-        node.check_name(name)?;
-        let [kind, url, impact, routing_key, signing_secret, ca_file] = node.fields([
-            "kind",
-            "url",
-            "impact",
-            "routing_key",
-            "signing_secret",
-            "ca_file",
-        ])?;
-        let name = kind.choice(&["webhook", "slack", "pagerduty"].map(|name| (name, name)))?;
-        for (key, only) in [(&routing_key, "pagerduty"), (&signing_secret, "webhook")] {
-            if key.is_set() && name != only {
-                return Err(key.error(format!("only kind `{only}` has this setting")));
-            }
+    pub(crate) fn finish(&mut self, node: &Node<'_>) -> Result<(), Error> {
+        if self.kind != AlertKind::PagerDuty {
+            node.refuse(&["routing_key"], "only kind `pagerduty` has this setting")?;
         }
-        Ok(Self {
-            channel: match name {
-                "webhook" => Channel::Webhook {
-                    signing_secret: signing_secret.optional(Secret::read)?,
-                },
-                "slack" => Channel::Slack,
-                _ => Channel::PagerDuty {
-                    routing_key: (routing_key.is_set() || !url.is_set())
-                        .then(|| Secret::read(&routing_key))
-                        .transpose()?,
-                },
+        if self.kind != AlertKind::Webhook {
+            node.refuse(&["signing_secret"], "only kind `webhook` has this setting")?;
+        }
+        if node.has("url") {
+            self.url.check(http_url)?;
+        } else if self.kind == AlertKind::PagerDuty {
+            node.require("routing_key", self.routing_key.as_ref(), Secret::FORMS)?;
+            self.url = Secret::literal(PAGERDUTY);
+        } else {
+            return Err(node.get("url").expected(Secret::FORMS));
+        }
+        self.channel = match self.kind {
+            AlertKind::Webhook => Channel::Webhook {
+                signing_secret: self.signing_secret.take(),
             },
-            url: match name {
-                "pagerduty" if !url.is_set() => Secret::literal(PAGERDUTY),
-                _ => Secret::read(&url)?.check(http_url)?,
+            AlertKind::Slack => Channel::Slack,
+            AlertKind::PagerDuty => Channel::PagerDuty {
+                routing_key: self.routing_key.take(),
             },
-            impact: impact.or(vec![Impact::Critical, Impact::Normal], |node| {
-                node.list(Impact::read)
-            })?,
-            ca_file: ca_file.optional(Node::path)?,
-        })
+        };
+        Ok(())
     }
 }
 
-pub(crate) fn http_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or("expected a URL that starts with http:// or https://")
+fn impacts() -> Vec<Impact> {
+    vec![Impact::Critical, Impact::Normal]
 }

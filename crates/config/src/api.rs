@@ -1,28 +1,61 @@
 //! A source's `api` table: the provider's own API.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use hookwell_providers::Provider;
 use http::{HeaderMap, HeaderName, HeaderValue};
-use toml::de::DeValue;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
 use url::Url;
 
-use crate::node::Node;
+use crate::read::Node;
+use crate::read::current::{self, Kind};
+use crate::read::values::{self, Either, Whole};
+use crate::urls::api_url;
 use crate::{Error, Rate, Secret};
 
-#[derive(Clone, Debug)]
+/// The provider's own API, for `fetch`, `reconcile` and checks.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Api {
-    /// See [`Api::base`].
+    /// The URL that the API's paths are appended to. Stripe and GitHub have a default.
+    #[serde(default = "Secret::pending")]
     pub(crate) url: Secret,
-    pub credential: Credential,
+    /// Sent as a bearer token, unless `header` is set.
+    token: Option<Secret>,
+    /// The header that holds the bare token.
+    #[serde(default, deserialize_with = "header_name")]
+    #[schemars(with = "String")]
+    header: Option<HeaderName>,
     /// Sent with every request, after the provider's usual ones.
+    #[serde(default, deserialize_with = "headers")]
+    #[schemars(with = "BTreeMap<String, String>")]
     pub headers: HeaderMap,
+    /// PEM certificates to trust.
+    #[serde(default, deserialize_with = "values::path")]
     pub ca_file: Option<PathBuf>,
-    /// Of requests, per replica.
+    /// The rate of requests from each replica. Default: 20/s.
+    #[serde(default = "rate")]
     pub rate: Rate,
+    #[serde(default)]
     pub accounts: Accounts,
+    /// The GitHub repository that has the hook, as "owner/name".
+    #[serde(default, deserialize_with = "repository")]
+    repo: Option<String>,
+    /// The GitHub organization that has the hook.
+    org: Option<Identifier>,
+    hook_id: Option<Identifier>,
+    /// A GitHub App's id, in place of a token and a hook.
+    app_id: Option<Identifier>,
+    /// That App's private key.
+    private_key: Option<Secret>,
+    /// Made from `token` and `header`, or from `app_id` and `private_key`.
+    #[serde(skip, default = "Credential::pending")]
+    pub credential: Credential,
     /// For GitHub, the path of the hook whose deliveries are listed.
+    #[serde(skip)]
     pub hook: Option<String>,
 }
 
@@ -33,25 +66,28 @@ pub enum Credential {
         token: Secret,
         header: Option<HeaderName>,
     },
-    /// A GitHub App's.
+    /// A GitHub App's id and private key.
     App { id: String, private_key: Secret },
 }
 
-/// Whose Stripe events a source gets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Whose Stripe events a source gets. By default its own, and those of accounts that its webhooks have named.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Accounts {
-    /// Its own, and those that its webhooks have named.
+    #[default]
+    #[serde(skip)]
     Seen,
     Own,
+    #[serde(rename = "connected")]
     OwnAndConnected,
+    #[serde(rename = "connected_only")]
     Connected,
 }
 
-/// Under the 25 a second that Stripe allows a sandbox, or one endpoint.
-const DEFAULT_RATE: Rate = Rate {
-    count: 20,
-    period: Duration::from_secs(1),
-};
+/// A number or a name that is fit for one segment of a path.
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(with = "Either<String, i64>")]
+struct Identifier(String);
 
 impl Credential {
     pub fn secret(&self) -> &Secret {
@@ -62,113 +98,94 @@ impl Credential {
         }) = self;
         secret
     }
+
+    /// Fills the field until [`Api::finish`] sets it.
+    fn pending() -> Self {
+        Self::Token {
+            token: Secret::pending(),
+            header: None,
+        }
+    }
 }
 
 impl Api {
-    /// Reads the URL that the API's paths follow.
+    /// Reads the URL that the API's paths are appended to.
     pub fn base(&self) -> Result<Url, Error> {
-        self.url.parse(base_url)
+        self.url.parse(api_url)
     }
 
-    pub(crate) fn read(node: &Node<'_>, provider: Provider) -> Result<Self, Error> {
-        let [
-            token,
-            header,
-            headers,
-            url,
-            ca_file,
-            rate,
-            accounts,
-            repo,
-            org,
-            hook_id,
-            app_id,
-            private_key,
-        ] = node.fields([
-            "token",
-            "header",
-            "headers",
-            "url",
-            "ca_file",
-            "rate",
-            "accounts",
-            "repo",
-            "org",
-            "hook_id",
-            "app_id",
-            "private_key",
-        ])?;
-        accounts.only_for(provider, Provider::STRIPE)?;
-        for key in [&repo, &org, &hook_id, &app_id, &private_key] {
-            key.only_for(provider, Provider::GITHUB)?;
+    pub(crate) fn finish(&mut self, node: &Node<'_>, provider: Provider) -> Result<(), Error> {
+        if provider != Provider::STRIPE {
+            node.refuse(&["accounts"], "only the `stripe` provider has this setting")?;
         }
-        let credential = if app_id.is_set() || private_key.is_set() {
-            if let Some(extra) = [&token, &repo, &org, &hook_id]
-                .into_iter()
-                .find(|key| key.is_set())
-            {
-                return Err(extra.error("an App needs only `app_id` and `private_key`"));
-            }
-            Credential::App {
-                id: identifier(&app_id)?,
-                private_key: Secret::read(&private_key)?,
-            }
+        if provider != Provider::GITHUB {
+            node.refuse(
+                &["repo", "org", "hook_id", "app_id", "private_key"],
+                "only the `github` provider has this setting",
+            )?;
+        }
+        if self.app_id.is_some() || self.private_key.is_some() {
+            node.refuse(
+                &["token", "repo", "org", "hook_id"],
+                "an App needs only `app_id` and `private_key`",
+            )?;
+            self.credential = Credential::App {
+                id: node.require("app_id", self.app_id.take(), "a string")?.0,
+                private_key: node.require("private_key", self.private_key.take(), Secret::FORMS)?,
+            };
+            self.hook = Some("/app/hook".to_owned());
         } else {
-            let header = header.optional(|node| node.parse(HeaderName::try_from))?;
-            Credential::Token {
-                token: Secret::read(&token)?,
-                header,
-            }
-        };
-        let hook = match (repo.is_set(), org.is_set()) {
-            _ if app_id.is_set() => Some("/app/hook".to_owned()),
-            (true, false) => Some(format!(
-                "/repos/{}/hooks/{}",
-                repo.parse(repository)?,
-                identifier(&hook_id)?
-            )),
-            (false, true) => Some(format!(
-                "/orgs/{}/hooks/{}",
-                identifier(&org)?,
-                identifier(&hook_id)?
-            )),
-            (false, false) if !hook_id.is_set() => None,
+            self.credential = Credential::Token {
+                token: node.require("token", self.token.take(), Secret::FORMS)?,
+                header: self.header.take(),
+            };
+            self.hook = self.hook_path(node)?;
+        }
+        if !node.has("url") {
+            self.url = Secret::literal(node.require("url", provider.api(), Secret::FORMS)?.url);
+        }
+        self.url.check(api_url)
+    }
+
+    fn hook_path(&self, node: &Node<'_>) -> Result<Option<String>, Error> {
+        let owner = match (&self.repo, &self.org) {
+            (Some(repo), None) => format!("/repos/{repo}"),
+            (None, Some(org)) => format!("/orgs/{}", org.0),
+            (None, None) if self.hook_id.is_none() => return Ok(None),
             _ => {
-                return Err(
-                    node.error("a hook needs `hook_id` and exactly one of `repo` and `org`")
-                );
+                return Err(node.error("a hook needs `hook_id` and exactly one of `repo` and `org`"));
             }
         };
-        Ok(Self {
-            url: match provider.api() {
-                Some(preset) if !url.is_set() => Secret::literal(preset.url),
-                _ => Secret::read(&url)?.check(base_url)?,
-            },
-            credential,
-            headers: read_headers(&headers)?,
-            ca_file: ca_file.optional(Node::path)?,
-            rate: rate.or(DEFAULT_RATE, Rate::read)?,
-            accounts: accounts.or(Accounts::Seen, |node| {
-                node.choice(&[
-                    ("own", Accounts::Own),
-                    ("connected", Accounts::OwnAndConnected),
-                    ("connected_only", Accounts::Connected),
-                ])
-            })?,
-            hook,
-        })
+        let id = node.require("hook_id", self.hook_id.as_ref(), "a string")?;
+        Ok(Some(format!("{owner}/hooks/{}", id.0)))
     }
 }
 
-fn read_headers(node: &Node<'_>) -> Result<HeaderMap, Error> {
-    let header = |(name, value): (&str, Node<'_>)| {
-        let name = HeaderName::try_from(name).map_err(|_| node.error("not a valid header name"))?;
-        Ok((name, value.parse(HeaderValue::try_from)?))
-    };
-    node.entries()?.into_iter().map(header).collect()
+/// Stays under the 25 requests a second that Stripe allows a sandbox, or one endpoint.
+fn rate() -> Rate {
+    Rate {
+        count: 20,
+        period: Duration::from_secs(1),
+    }
 }
 
-/// Fit for one segment of a path.
+fn header_name<'de, D: Deserializer<'de>>(value: D) -> Result<Option<HeaderName>, D::Error> {
+    values::parse(value, |text| HeaderName::try_from(text).map(Some))
+}
+
+fn headers<'de, D: Deserializer<'de>>(value: D) -> Result<HeaderMap, D::Error> {
+    #[derive(Deserialize)]
+    struct Value(#[serde(deserialize_with = "header_value")] HeaderValue);
+
+    let entries = values::entries::<D, values::Header, Value>(value)?.into_iter();
+    Ok(entries.map(|(name, value)| (name.0, value.0)).collect())
+}
+
+fn header_value<'de, D: Deserializer<'de>>(value: D) -> Result<HeaderValue, D::Error> {
+    values::parse(value, HeaderValue::from_str)
+}
+
+/// Whether it is fit for one segment of a path.
 fn is_segment(text: &str) -> bool {
     !matches!(text, "" | "." | "..")
         && text
@@ -176,27 +193,22 @@ fn is_segment(text: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
-fn identifier(node: &Node<'_>) -> Result<String, Error> {
-    match node.value {
-        Some(DeValue::Integer(_)) => Ok(node.integer(1..=i64::MAX)?.to_string()),
-        _ => node.parse(|text| {
+impl<'de> Deserialize<'de> for Identifier {
+    fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        if current::kind() == Kind::Number {
+            return Whole::<1, { i64::MAX }>::read(value).map(|id: u64| Self(id.to_string()));
+        }
+        values::parse(value, |text| {
             is_segment(text)
-                .then(|| text.to_owned())
+                .then(|| Self(text.to_owned()))
                 .ok_or("expected an id or a name")
-        }),
+        })
     }
 }
 
-fn repository(text: &str) -> Result<&str, &'static str> {
-    let fit = text
-        .split_once('/')
-        .is_some_and(|(owner, name)| is_segment(owner) && is_segment(name));
-    fit.then_some(text).ok_or(r#"expected "owner/name""#)
-}
-
-fn base_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https") && url.query().is_none());
-    url.ok_or("expected a URL that starts with http:// or https:// and has no query")
+fn repository<'de, D: Deserializer<'de>>(value: D) -> Result<Option<String>, D::Error> {
+    values::parse(value, |text| match text.split_once('/') {
+        Some((owner, name)) if is_segment(owner) && is_segment(name) => Ok(Some(text.to_owned())),
+        _ => Err(r#"expected "owner/name""#),
+    })
 }

@@ -3,101 +3,98 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::list::api_path;
-use crate::node::Node;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::list::{ListTable, api_path};
+use crate::read::units::{HOUR, Time, YEAR, time};
+use crate::read::values::{self, Either};
+use crate::read::{Node, current};
 use crate::{Effect, Error, Expression, List, Next, Place, Source, SqlDatabase};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Check {
+    #[serde(skip)]
     pub name: String,
+    /// The source whose API lists the objects.
     pub source: String,
+    /// The path that lists the objects, or a table that also says how it is paged.
+    #[serde(rename = "list", deserialize_with = "ListTable::read")]
+    #[schemars(with = "Either<String, ListTable>")]
+    list_table: ListTable,
+    #[serde(skip)]
     pub list: List,
-    /// The path of one object, with `{id}` in it.
+    /// The path of one object, with `{id}` in it. Default: the list's path and `/{id}`.
+    #[serde(default, deserialize_with = "api_path")]
     pub get: String,
     pub database: SqlDatabase,
+    /// A query for the application's rows, with an `id` column.
     pub local: String,
-    /// For each column, what it should hold.
+    /// For each column, an expression for what it should hold.
+    #[serde(default, deserialize_with = "values::entries")]
+    #[schemars(with = "BTreeMap<String, Expression>")]
     pub compare: Vec<(String, Expression)>,
+    /// An expression that says which objects count.
     pub when: Option<Expression>,
+    /// How often the check runs. Default: 1h.
+    #[serde(default = "time::<HOUR>", deserialize_with = "Time::<100, YEAR>::read")]
     pub every: Duration,
-    /// An effect that takes this source.
+    /// The effect that repairs a difference. It must take this source.
     pub repair: Option<String>,
+    #[serde(skip, default = "current::place")]
     pub place: Place,
 }
 
 impl Check {
-    pub(crate) fn read(
+    pub(crate) fn finish(
+        &mut self,
         name: &str,
         node: &Node<'_>,
         sources: &BTreeMap<String, Source>,
         effects: &BTreeMap<String, Effect>,
-    ) -> Result<Self, Error> {
-        let name = node.check_name(name)?;
-        let [
-            source_name,
-            list_node,
-            get,
-            database,
-            local,
-            compare,
-            when,
-            every,
-            repair,
-        ] = node.fields([
-            "source", "list", "get", "database", "local", "compare", "when", "every", "repair",
-        ])?;
-        let source = source_name.one_of("source", sources)?;
+    ) -> Result<(), Error> {
+        self.name = name.to_owned();
+        let source = node
+            .get("source")
+            .place
+            .look_up("source", &self.source, sources)?;
         if source.api.is_none() {
-            return Err(source_name
+            return Err(node
+                .get("source")
                 .error(r#"that source needs `api = { token = { env = "…" } }` to list from"#));
         }
-        if list_node.as_str().is_none() {
-            list_node.fields(["path", "items", "id", "next", "more"])?;
-        }
-        let list = List::read(&list_node, source.provider)?;
-        if matches!(list.next, Next::Time { .. }) {
-            return Err(list_node
+        self.list = self
+            .list_table
+            .clone()
+            .finish(&node.get("list"), source.provider)?;
+        if matches!(self.list.next, Next::Time { .. }) {
+            return Err(node
+                .get("list")
                 .get("next")
                 .error("only a list of events can be paged by time"));
         }
-        let collection = list
-            .path
-            .split('?')
-            .next()
-            .unwrap_or_default()
-            .trim_end_matches('/');
-        let get = get.or(format!("{collection}/{{id}}"), |node| {
-            match node.parse(api_path)? {
-                path if path.contains("{id}") => Ok(path.to_owned()),
-                _ => Err(node.error("needs `{id}` where the object's id goes")),
-            }
-        })?;
-        let column =
-            |(name, node): (&str, Node<'_>)| Ok((name.to_owned(), Expression::read(&node)?));
-        Ok(Self {
-            name,
-            source: source.name.clone(),
-            list,
-            get,
-            database: SqlDatabase::read(&database)?,
-            local: local.text()?.to_owned(),
-            compare: compare
-                .entries()?
-                .into_iter()
-                .map(column)
-                .collect::<Result<_, Error>>()?,
-            when: when.optional(Expression::read)?,
-            every: every.or(Duration::from_secs(3600), |node| {
-                node.duration("100ms", "365d")
-            })?,
-            repair: repair.optional(|node| match node.one_of("effect", effects)? {
-                effect if effect.sources.contains(&source.name) => Ok(effect.name.clone()),
-                _ => Err(node.error(format!(
+        if !node.has("get") {
+            let collection = self.list.path.split('?').next().unwrap_or_default();
+            self.get = format!("{}/{{id}}", collection.trim_end_matches('/'));
+        } else if !self.get.contains("{id}") {
+            return Err(node
+                .get("get")
+                .error("needs `{id}` where the object's id goes"));
+        }
+        if let Some(name) = &self.repair {
+            let place = node.get("repair").place;
+            if !place
+                .look_up("effect", name, effects)?
+                .sources
+                .contains(&self.source)
+            {
+                return Err(place.error(format!(
                     "that effect does not take source `{}`",
-                    source.name
-                ))),
-            })?,
-            place: node.place(),
-        })
+                    self.source
+                )));
+            }
+        }
+        Ok(())
     }
 }

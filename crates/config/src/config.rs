@@ -1,23 +1,29 @@
 //! Finding and loading the file.
+//!
+//! Loading has two steps. serde reads each key by its field's declaration. Then each table's `finish` applies the rules
+//! that involve several keys, and sets the fields that are marked `#[serde(skip)]`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
 
-use crate::node::{File, Node};
+use crate::effect::{check_prerequisites, check_renames};
+use crate::read::values::check_name;
+use crate::read::{self, Node, line_at};
 use crate::{
-    Admin, After, Alert, Broker, Check, Credential, Database, Drill, Effect, Error, Ingest, Place,
+    Action, Admin, Alert, Broker, Check, Credential, Database, Drill, Effect, Error, Ingest, Place,
     Processor, Retention, Secret, Source, Stamps,
 };
 
-const SHORTEST_TOKEN: usize = 16;
-
-/// A config that has been checked.
-#[derive(Clone, Debug)]
+/// The settings of both services and of the `hookwell` command.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "Hookwell config", extend("required" = []))]
 pub struct Config {
-    pub path: PathBuf,
     pub broker: Broker,
     pub database: Database,
     pub ingest: Ingest,
@@ -29,8 +35,13 @@ pub struct Config {
     pub alerts: BTreeMap<String, Alert>,
     pub retention: Retention,
     pub drill: Drill,
-    /// Of this file and those that it names, when it was loaded.
+    #[serde(skip)]
+    pub path: PathBuf,
+    /// What this file and those that it names held when it was loaded.
+    #[serde(skip)]
     pub stamps: Stamps,
+    /// The URL and the token given to [`Config::use_stand_in`].
+    #[serde(skip)]
     stand_in: Option<(String, String)>,
 }
 
@@ -48,10 +59,7 @@ impl Config {
     /// Refuses a file with no source, such as one that a failed write has left empty.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let config = Self::load_for_servers(path)?;
-        let file = Place {
-            file: config.path.clone(),
-            ..Place::default()
-        };
+        let file = Place::in_file(&config.path, None);
         match config.sources.is_empty() {
             true => Err(file
                 .error("there is no source, so every delivery would get 404; add [sources.NAME]")),
@@ -72,8 +80,7 @@ impl Config {
             },
         })?;
         let text = str::from_utf8(&bytes).map_err(|error| {
-            File::new(path, &String::from_utf8_lossy(&bytes))
-                .place(Some(error.valid_up_to()), "")
+            Place::in_file(path, Some(line_at(&bytes, error.valid_up_to())))
                 .error("not UTF-8; save the file in that encoding")
         })?;
         let mut config = Self::parse(text, path)?;
@@ -81,7 +88,7 @@ impl Config {
         Ok(config)
     }
 
-    /// Loads the file again. What the program supplied stays unless the file now has it.
+    /// Loads the file again. URLs and tokens that the program supplied are kept, unless the file now sets them.
     pub fn reload(&self) -> Result<Self, Error> {
         let mut next = Self::load(&self.path)?;
         for (old, new) in [
@@ -116,82 +123,65 @@ impl Config {
 
     /// Loads `text` as if it were the file at `path`.
     pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
         // Multi-line strings would otherwise keep their carriage returns.
         let text = text.replace("\r\n", "\n");
-        let file = File::new(path.as_ref(), &text);
         // The parser's own rendering quotes the line, which may hold a secret.
         let table = DeTable::parse(&text).map_err(|error| {
-            file.place(error.span().map(|span| span.start), "")
-                .error(format!("invalid TOML: {}", error.message()))
+            let line = error
+                .span()
+                .map(|span| line_at(text.as_bytes(), span.start));
+            Place::in_file(path, line).error(format!("invalid TOML: {}", error.message()))
         })?;
-        let mut config = Self::read(&Node::root(&file, &DeValue::Table(table.into_inner())))?;
-        config.stamps = Stamps::of(file.named.take());
+        let table = DeValue::Table(table.into_inner());
+        let root = Node::root(path, &text, &table);
+        for (_, effect) in root.get("effects").entries() {
+            Action::check_single(&effect)?;
+        }
+        let (mut config, files) = read::deserialize::<Self>(&root)?;
+        config.finish(&root)?;
+        config.path = path.to_owned();
+        config.stamps = Stamps::of(files);
         Ok(config)
     }
 
-    fn read(root: &Node<'_>) -> Result<Self, Error> {
-        let [
-            broker,
-            database,
-            ingest,
-            processor,
-            admin,
-            sources,
-            effects,
-            checks,
-            alerts,
-            retention,
-            drill,
-        ] = root.fields([
-            "broker",
-            "database",
-            "ingest",
-            "processor",
-            "admin",
-            "sources",
-            "effects",
-            "checks",
-            "alerts",
-            "retention",
-            "drill",
-        ])?;
-        let sources = named(&sources, Source::read)?;
-        let (effects, effects_table) = (
-            named(&effects, |name, node| Effect::read(name, node, &sources))?,
-            effects,
-        );
-        After::check_all(&effects)?;
-        crate::effect::check_renames(&effects, &effects_table)?;
-        let mut admin = Admin::read(&admin)?;
-        for token in admin.read_token.iter_mut().chain([&mut admin.token]) {
-            token.require_length(SHORTEST_TOKEN)?;
-        }
-        Ok(Self {
-            path: root.place().file,
-            broker: Broker::read(&broker)?,
-            database: Database::read(&database)?,
-            ingest: Ingest::read(&ingest, &sources)?,
-            alerts: named(&alerts, Alert::read)?,
-            retention: Retention::read(&retention)?,
-            drill: Drill::read(&drill, &sources)?,
-            stamps: Stamps::default(),
-            stand_in: None,
-            processor: Processor::read(&processor)?,
-            admin,
-            checks: named(&checks, |name, node| {
-                Check::read(name, node, &sources, &effects)
-            })?,
-            sources,
-            effects,
-        })
+    fn finish(&mut self, root: &Node<'_>) -> Result<(), Error> {
+        finish_each(&mut self.sources, &root.get("sources"), Source::finish)?;
+        let (sources, effects) = (&self.sources, root.get("effects"));
+        finish_each(&mut self.effects, &effects, |effect, name, node| {
+            effect.finish(name, node, sources)
+        })?;
+        check_prerequisites(&self.effects, &effects)?;
+        check_renames(&self.effects, &effects)?;
+        self.admin.finish()?;
+        self.broker.finish(&root.get("broker"))?;
+        self.database.finish()?;
+        self.ingest.finish(&root.get("ingest"), sources)?;
+        self.processor.finish();
+        finish_each(&mut self.alerts, &root.get("alerts"), |alert, _, node| {
+            alert.finish(node)
+        })?;
+        self.retention.finish(&root.get("retention"))?;
+        self.drill.finish(&root.get("drill"), sources)?;
+        finish_each(
+            &mut self.checks,
+            &root.get("checks"),
+            |check, name, node| check.finish(name, node, sources, &self.effects),
+        )
     }
 }
 
-fn named<T>(
-    table: &Node<'_>,
-    read: impl Fn(&str, &Node<'_>) -> Result<T, Error>,
-) -> Result<BTreeMap<String, T>, Error> {
-    (table.entries()?.iter())
-        .map(|(name, node)| Ok(((*name).to_owned(), read(name, node)?)))
-        .collect()
+/// Checks the name of each table within `parent` and finishes it, in the file's order.
+fn finish_each<T>(
+    tables: &mut BTreeMap<String, T>,
+    parent: &Node<'_>,
+    finish: impl Fn(&mut T, &str, &Node<'_>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    for (name, node) in parent.entries() {
+        check_name(name).map_err(|cause| node.error(cause))?;
+        if let Some(table) = tables.get_mut(name) {
+            finish(table, name, &node)?;
+        }
+    }
+    Ok(())
 }

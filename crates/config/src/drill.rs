@@ -3,16 +3,37 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::node::Node;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::read::{Node, values};
+use crate::urls::http_url;
 use crate::{Error, Secret, Source, SqlDatabase};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Drill {
+    /// The source to send to. Default: the first that has an effect.
     pub source: Option<String>,
-    /// Files, or directories of them, in the order in which they happened.
+    /// Files of events, or directories of them, in the order in which they happened.
+    #[serde(default, deserialize_with = "values::paths")]
     pub events: Vec<PathBuf>,
+    /// A file to run on the private database first.
+    #[serde(default, deserialize_with = "values::path")]
     pub init_sql: Option<PathBuf>,
+    #[serde(rename = "state")]
+    state_table: Option<StateTable>,
+    #[serde(skip)]
     pub state: Option<StateProbe>,
+}
+
+/// Reads the business state, with `database` and `query` or with `url`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct StateTable {
+    database: Option<SqlDatabase>,
+    query: Option<String>,
+    url: Option<Secret>,
 }
 
 #[derive(Clone, Debug)]
@@ -25,29 +46,31 @@ pub enum StateProbe {
 }
 
 impl Drill {
-    pub(crate) fn read(node: &Node<'_>, sources: &BTreeMap<String, Source>) -> Result<Self, Error> {
-        let [source, events, init_sql, state] =
-            node.fields(["source", "events", "init_sql", "state"])?;
-        Ok(Self {
-            source: source.optional(|node| Ok(node.one_of("source", sources)?.name.clone()))?,
-            events: events.list(Node::path)?,
-            init_sql: init_sql.optional(Node::path)?,
-            state: state.optional(StateProbe::read)?,
-        })
+    pub(crate) fn finish(
+        &mut self,
+        node: &Node<'_>,
+        sources: &BTreeMap<String, Source>,
+    ) -> Result<(), Error> {
+        if let Some(name) = &self.source {
+            node.get("source").place.look_up("source", name, sources)?;
+        }
+        self.state = self
+            .state_table
+            .take()
+            .map(|table| table.finish(&node.get("state")))
+            .transpose()?;
+        Ok(())
     }
 }
 
-impl StateProbe {
-    fn read(node: &Node<'_>) -> Result<Self, Error> {
-        let [database, query, url] = node.fields(["database", "query", "url"])?;
-        match (query.is_set(), url.is_set()) {
-            (true, false) => Ok(Self::Query {
-                database: SqlDatabase::read(&database)?,
-                query: query.text()?.to_owned(),
+impl StateTable {
+    fn finish(self, node: &Node<'_>) -> Result<StateProbe, Error> {
+        match (self.query, self.url) {
+            (Some(query), None) => Ok(StateProbe::Query {
+                database: node.require("database", self.database, SqlDatabase::FORMS)?,
+                query,
             }),
-            (false, true) => Ok(Self::Url(
-                Secret::read(&url)?.check(crate::alert::http_url)?,
-            )),
+            (None, Some(url)) => url.check(http_url).map(|()| StateProbe::Url(url)),
             _ => Err(node.error("needs either `database` and `query`, or `url`")),
         }
     }

@@ -3,38 +3,82 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::node::Node;
+use schemars::JsonSchema;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+use crate::read::Node;
+use crate::read::current::{self, Kind};
+use crate::read::units::{HOUR, MINUTE, MS, SECOND, Time, YEAR, time};
+use crate::read::values::{self, Either, Whole};
 use crate::{
-    After, Breaker, Error, Expression, Fetch, Http, Impact, LatestOnly, Patterns, Place, Rate,
-    Source, Sql, SqlDatabase,
+    After, Breaker, Error, Expression, Fetch, Handler, Http, Impact, LatestOnly, Patterns, Place,
+    Rate, Retry, Source, Sql,
 };
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("required" = ["source"]))]
 pub struct Effect {
+    #[serde(skip)]
     pub name: String,
-    /// Names of configured sources: at least one, and none twice.
+    /// The names of the sources whose events it takes. At least one.
+    #[serde(rename = "source", default)]
     pub sources: Vec<String>,
-    /// See [`Effect::takes`].
+    /// The types that it takes. Default: all.
+    #[serde(default)]
     pub on: Patterns,
-    /// `on`, as each source's provider reads it.
-    on_by_source: BTreeMap<String, Patterns>,
+    /// An expression. If it is false, the effect does not apply to the event.
     pub when: Option<Expression>,
+    /// An expression for the business key. The effect is performed once for each key.
+    #[serde(default, deserialize_with = "business_key")]
     pub once_per: Option<Expression>,
+    /// Skips a run if a newer one for its object has started.
+    #[serde(default, deserialize_with = "values::switch")]
+    #[schemars(with = "Either<bool, LatestOnly>")]
     pub latest_only: Option<LatestOnly>,
+    /// Reads the object's current state from the provider before each attempt.
+    #[serde(default, deserialize_with = "values::switch")]
+    #[schemars(with = "Either<bool, Fetch>")]
     pub fetch: Option<Fetch>,
     pub after: Option<After>,
-    /// Across all replicas, as are `rate` and `breaker`.
+    /// The most attempts at once, across all replicas.
+    #[serde(default, deserialize_with = "Whole::<1, 100_000>::optional")]
     pub concurrency: Option<u32>,
+    /// The rate of attempts, across all replicas.
     pub rate: Option<Rate>,
+    /// Holds runs back while the destination keeps failing. On by default.
+    #[serde(default = "breaker", deserialize_with = "values::switch")]
+    #[schemars(with = "Either<bool, Breaker>")]
     pub breaker: Option<Breaker>,
+    /// The effect's former name, whose runs and keys it takes over.
+    #[serde(default, deserialize_with = "former_name")]
     pub renamed_from: Option<String>,
+    /// Decides who is alerted.
+    #[serde(default)]
     pub impact: Impact,
-    /// How long a run may stay unfinished before that is an incident.
+    /// How long a run may stay unfinished before that is an incident. Default: 10m.
+    #[serde(default = "time::<{ 10 * MINUTE }>")]
+    #[serde(deserialize_with = "Time::<MS, YEAR>::read")]
     pub alert_after: Duration,
+    #[serde(default)]
     pub retry: Retry,
-    /// For one attempt.
+    /// The time limit of one attempt. Default: 30s.
+    #[serde(default = "time::<{ 30 * SECOND }>")]
+    #[serde(deserialize_with = "Time::<MS, HOUR>::read")]
     pub timeout: Duration,
+    http: Option<Http>,
+    sql: Option<Sql>,
+    #[serde(default, deserialize_with = "Handler::read")]
+    #[schemars(with = "Either<String, Handler>")]
+    handler: Option<Handler>,
+    /// Whichever of `http`, `sql` and `handler` is written.
+    #[serde(skip, default = "Action::pending")]
     pub action: Action,
+    /// `on`, as each source's provider reads it.
+    #[serde(skip)]
+    on_by_source: BTreeMap<String, Patterns>,
+    #[serde(skip, default = "current::place")]
     pub place: Place,
 }
 
@@ -45,22 +89,25 @@ pub enum Action {
     Handler(Box<Handler>),
 }
 
-/// Rust code registered with the processor library.
-#[derive(Clone, Debug)]
-pub struct Handler {
-    pub name: String,
-    pub database: SqlDatabase,
-}
+impl Action {
+    /// Fills the field until [`Effect::finish`] sets it.
+    fn pending() -> Self {
+        Self::Handler(Box::default())
+    }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Retry {
-    /// Counts the first.
-    pub attempts: u32,
-    pub initial: Duration,
-    /// At least `initial`.
-    pub max: Duration,
-    /// At least 1.
-    pub factor: f64,
+    /// Refuses a second action. This comes before deserializing, which would first ask for the keys that it lacks.
+    pub(crate) fn check_single(effect: &Node<'_>) -> Result<(), Error> {
+        let written: Vec<_> = ["http", "sql", "handler"]
+            .into_iter()
+            .filter(|key| effect.has(key))
+            .collect();
+        match written[..] {
+            [first, .., last] => Err(effect.get(last).error(format!(
+                "an effect has one action, and this one also has `{first}`; make it two effects"
+            ))),
+            _ => Ok(()),
+        }
+    }
 }
 
 impl Effect {
@@ -71,194 +118,120 @@ impl Effect {
             .is_some_and(|on| on.matches(event_type))
     }
 
-    pub(crate) fn read(
+    pub(crate) fn finish(
+        &mut self,
         name: &str,
         node: &Node<'_>,
         sources: &BTreeMap<String, Source>,
-    ) -> Result<Self, Error> {
-        let name = node.check_name(name)?;
-        let [
-            source,
-            on,
-            when,
-            once_per,
-            latest_only,
-            fetch,
-            after,
-            retry,
-            timeout,
-            concurrency,
-            rate,
-            breaker,
-            renamed_from,
-            http,
-            sql,
-            handler,
-            impact,
-            alert_after,
-        ] = node.fields([
-            "source",
-            "on",
-            "when",
-            "once_per",
-            "latest_only",
-            "fetch",
-            "after",
-            "retry",
-            "timeout",
-            "concurrency",
-            "rate",
-            "breaker",
-            "renamed_from",
-            "http",
-            "sql",
-            "handler",
-            "impact",
-            "alert_after",
-        ])?;
-        let sources = read_sources(&source, sources)?;
-        let action = match (http.is_set(), sql.is_set(), handler.is_set()) {
-            (true, false, false) => Action::Http(Box::new(Http::read(&http, &sources)?)),
-            (false, true, false) => Action::Sql(Box::new(Sql::read(&sql)?)),
-            (false, false, true) => Action::Handler(Box::new(Handler::read(&handler)?)),
-            (false, false, false) => {
-                return Err(node.error("needs an action: `http`, `sql` or `handler`"));
-            }
-            (has_http, ..) => {
-                let first = if has_http { "http" } else { "sql" };
-                let second = if handler.is_set() { handler } else { sql };
-                return Err(second.error(format!(
-                    "an effect has one action, and this one also has `{first}`; make it two effects"
-                )));
-            }
+    ) -> Result<(), Error> {
+        self.name = name.to_owned();
+        let sources = self.find_sources(&node.get("source"), sources)?;
+        self.action = if let Some(mut http) = self.http.take() {
+            http.finish(&node.get("http"), &sources)?;
+            Action::Http(Box::new(http))
+        } else if let Some(mut sql) = self.sql.take() {
+            sql.finish(&node.get("sql"));
+            Action::Sql(Box::new(sql))
+        } else if let Some(handler) = self.handler.take() {
+            Action::Handler(Box::new(handler))
+        } else {
+            return Err(node.error("needs an action: `http`, `sql` or `handler`"));
         };
-        let latest_only = latest_only.feature(|node| {
-            if once_per.is_set() {
-                return Err(node.error(
+        if let Some(latest_only) = &self.latest_only {
+            let key = node.get("latest_only");
+            if self.once_per.is_some() {
+                return Err(key.error(
                     "cannot be combined with `once_per`, under which later events do nothing",
                 ));
             }
-            if !on.is_set() {
+            if !node.has("on") {
                 return Err(
-                    node.error("needs `on`: the types whose events carry the object's state")
+                    key.error("needs `on`: the types whose events carry the object's state")
                 );
             }
-            LatestOnly::read(node, &sources)
-        })?;
-        let patterns = Patterns::read(&on)?;
-        let arrives = |pattern: &&str| {
+            latest_only.finish(&key, &sources)?;
+        }
+        let arrives = |pattern: &str| {
             sources
                 .iter()
                 .any(|source| source.types.may_overlap(pattern))
         };
-        if let Some(pattern) = patterns.iter().find(|pattern| !arrives(pattern)) {
-            return Err(on.error(format!(
+        if let Some(pattern) = self.on.iter().find(|pattern| !arrives(pattern)) {
+            return Err(node.get("on").error(format!(
                 r#"`{pattern}` would never arrive; add "{pattern}" to the source's `types`"#
             )));
         }
-        Ok(Self {
-            name,
-            latest_only,
-            fetch: fetch.feature(|node| Fetch::read(node, &sources))?,
-            after: after.optional(After::read)?,
-            concurrency: concurrency.optional(|node| node.integer(1..=100_000))?,
-            rate: rate.optional(Rate::read)?,
-            breaker: Breaker::read(&breaker)?,
-            impact: impact.or(Impact::Normal, Impact::read)?,
-            alert_after: alert_after.or(Duration::from_secs(600), |node| {
-                node.duration("1ms", "365d")
-            })?,
-            renamed_from: renamed_from.optional(|node| node.check_name(node.text()?))?,
-            sources: sources.iter().map(|source| source.name.clone()).collect(),
-            on_by_source: sources
-                .iter()
-                .map(|source| (source.name.clone(), patterns.for_provider(source.provider)))
-                .collect(),
-            on: patterns,
-            when: when.optional(Expression::read)?,
-            once_per: once_per.optional(read_key)?,
-            retry: Retry::read(&retry)?,
-            timeout: timeout.or(Duration::from_secs(30), |node| node.duration("1ms", "1h"))?,
-            action,
-            place: node.place(),
-        })
-    }
-}
-
-fn read_sources<'a>(
-    node: &Node<'_>,
-    known: &'a BTreeMap<String, Source>,
-) -> Result<Vec<&'a Source>, Error> {
-    let mut sources = node.list(|item| item.one_of("source", known))?;
-    if sources.is_empty() {
-        return Err(node.error("needs the name of a source, or a list of them"));
-    }
-    sources.sort_by_key(|source| &source.name);
-    sources.dedup_by_key(|source| &source.name);
-    Ok(sources)
-}
-
-fn read_key(node: &Node<'_>) -> Result<Expression, Error> {
-    if node.value.is_some_and(|value| value.is_array()) {
-        return Err(
-            node.error(r#"write the list inside one expression: "[object.customer, object.id]""#)
-        );
-    }
-    match Expression::read(node)? {
-        key if key.is_constant() => Err(node.error(r#"is the same for every event, so only the first would be performed; use a field, such as "object.id""#)),
-        key => Ok(key),
-    }
-}
-
-impl Default for Retry {
-    fn default() -> Self {
-        Self {
-            attempts: 20,
-            initial: Duration::from_secs(5),
-            max: Duration::from_secs(8 * 3600),
-            factor: 2.0,
+        let patterns =
+            |source: &&Source| (source.name.clone(), self.on.for_provider(source.provider));
+        self.on_by_source = sources.iter().map(patterns).collect();
+        if let Some(fetch) = &self.fetch {
+            fetch.finish(&node.get("fetch"), &sources)?;
         }
+        self.retry.finish(&node.get("retry"))
+    }
+
+    /// Looks up its sources, and leaves their names sorted and distinct.
+    fn find_sources<'a>(
+        &mut self,
+        node: &Node<'_>,
+        known: &'a BTreeMap<String, Source>,
+    ) -> Result<Vec<&'a Source>, Error> {
+        if self.sources.is_empty() {
+            return Err(node.error("needs the name of a source, or a list of them"));
+        }
+        let mut found = BTreeMap::new();
+        for (name, item) in self.sources.drain(..).zip(node.items()) {
+            let source = item.place.look_up("source", &name, known)?;
+            found.insert(name, source);
+        }
+        self.sources = found.keys().cloned().collect();
+        Ok(found.into_values().collect())
     }
 }
 
-impl Retry {
-    fn read(node: &Node<'_>) -> Result<Self, Error> {
-        let [attempts, initial, max, factor] =
-            node.fields(["attempts", "initial", "max", "factor"])?;
-        let default = Self::default();
-        let delay = |node: &Node<'_>| node.duration("1ms", "30d");
-        // A default gives way to the bound that is written.
-        let (initial, max) = match (initial.optional(delay)?, max.optional(delay)?) {
-            (Some(first), Some(last)) if last < first => {
-                return Err(max.error("must be at least `initial`"));
-            }
-            (Some(first), last) => (first, last.unwrap_or(default.max.max(first))),
-            (None, Some(last)) => (default.initial.min(last), last),
-            (None, None) => (default.initial, default.max),
+fn breaker() -> Option<Breaker> {
+    Some(Breaker::default())
+}
+
+fn former_name<'de, D: Deserializer<'de>>(value: D) -> Result<Option<String>, D::Error> {
+    values::parse(value, values::check_name).map(Some)
+}
+
+fn business_key<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Expression>, D::Error> {
+    if current::kind() == Kind::List {
+        return Err(D::Error::custom(
+            r#"write the list inside one expression: "[object.customer, object.id]""#,
+        ));
+    }
+    match Expression::deserialize(value)? {
+        key if key.is_constant() => Err(D::Error::custom(
+            r#"is the same for every event, so only the first would be performed; use a field, such as "object.id""#,
+        )),
+        key => Ok(Some(key)),
+    }
+}
+
+/// Every effect that `after` names must exist, and no chain of them may lead back to its start.
+pub(crate) fn check_prerequisites(
+    effects: &BTreeMap<String, Effect>,
+    table: &Node<'_>,
+) -> Result<(), Error> {
+    let next = |name: &&str| Some(effects.get(*name)?.after.as_ref()?.effect.as_str());
+    for name in effects.keys().map(String::as_str) {
+        let Some(prerequisite) = next(&name) else {
+            continue;
         };
-        Ok(Self {
-            attempts: attempts.or(default.attempts, |node| node.integer(1..=1_000_000))?,
-            initial,
-            max,
-            factor: factor.or(default.factor, |node| node.number(1.0..=100.0))?,
-        })
-    }
-}
-
-impl Handler {
-    fn read(node: &Node<'_>) -> Result<Self, Error> {
-        if node.as_str().is_some() {
-            return Ok(Self {
-                name: node.text()?.to_owned(),
-                database: SqlDatabase::Ledger,
-            });
+        let place = table.get(name).get("after").get("effect").place;
+        place.look_up("effect", prerequisite, effects)?;
+        let chain: Vec<_> = std::iter::successors(Some(name), next)
+            .take(effects.len() + 1)
+            .collect();
+        if let Some(back) = chain.iter().skip(1).position(|link| *link == name) {
+            let cycle = chain[..back + 2].join(" waits for ");
+            return Err(place.error(format!("a cycle, in which no run could start: {cycle}")));
         }
-        let [name, database] = node.fields(["name", "database"])?;
-        Ok(Self {
-            name: name.text()?.to_owned(),
-            database: database.or(SqlDatabase::Ledger, SqlDatabase::read)?,
-        })
     }
+    Ok(())
 }
 
 /// A former name belongs to one effect, and no effect may still go by it.

@@ -1,6 +1,7 @@
 //! Mistakes in a config, and where they are.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 /// Why a config cannot be used. Never quotes a secret.
@@ -12,7 +13,7 @@ pub enum Error {
     Read { path: PathBuf, cause: io::Error },
     #[error("{place}: {cause}")]
     Invalid { place: Place, cause: String },
-    /// A secret is not to be had here, though it may be where the services run.
+    /// A secret cannot be read on this machine. It may still be set where the services run.
     #[error("{place}: {cause}")]
     Absent { place: Place, cause: String },
 }
@@ -28,6 +29,40 @@ pub struct Place {
 }
 
 impl Place {
+    pub(crate) fn in_file(file: &Path, line: Option<usize>) -> Self {
+        Self {
+            file: file.to_owned(),
+            line,
+            key: String::new(),
+        }
+    }
+
+    /// The place of a key within this table, on the same line.
+    pub(crate) fn child(&self, name: &str) -> Self {
+        let dot = if self.key.is_empty() { "" } else { "." };
+        Self {
+            key: format!("{}{dot}{}", self.key, name.escape_debug()),
+            ..self.clone()
+        }
+    }
+
+    /// Finds the source or effect that the setting at this place names.
+    pub(crate) fn look_up<'a, T>(
+        &self,
+        what: &str,
+        name: &str,
+        known: &'a BTreeMap<String, T>,
+    ) -> Result<&'a T, Error> {
+        known.get(name).ok_or_else(|| {
+            let names: Vec<_> = known.keys().map(String::as_str).collect();
+            self.error(format!(
+                "unknown {what} `{}`; {}",
+                name.escape_debug(),
+                suggest(name, &names)
+            ))
+        })
+    }
+
     pub(crate) fn error(&self, cause: impl fmt::Display) -> Error {
         Error::Invalid {
             place: self.clone(),

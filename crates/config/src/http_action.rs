@@ -1,29 +1,47 @@
 //! An effect's `http` table.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use hookwell_providers::{Headers, Key, KeyError, KeyOptions, Provider};
 use http::{HeaderName, HeaderValue, Method};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
 
-use crate::node::Node;
+use crate::read::Node;
+use crate::read::current::{self, Kind};
+use crate::read::values::{self, Whole};
 use crate::{Error, Expression, Secret, Source, Template, UrlTemplate};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Http {
-    /// See [`Http::url_template`].
+    /// The destination. Its path and query may hold `{{ expressions }}`.
     pub url: Secret,
+    /// Default: POST.
+    #[serde(default = "post", deserialize_with = "method")]
+    #[schemars(with = "String")]
     pub method: Method,
+    /// Each value is a secret, or text that may hold `{{ expressions }}`.
+    #[serde(default, deserialize_with = "headers")]
+    #[schemars(with = "BTreeMap<String, Secret>")]
     pub headers: Vec<(HeaderName, Header)>,
-    /// Sent as JSON, in place of the original bytes.
+    /// An expression whose result is sent as JSON, in place of the original bytes.
     pub body: Option<Expression>,
+    /// A token for the Authorization header.
     pub bearer: Option<Secret>,
+    /// PEM certificates to trust.
+    #[serde(default, deserialize_with = "values::path")]
     pub ca_file: Option<PathBuf>,
-    /// See [`Http::signer`].
+    /// The secret that requests are signed with.
     pub signing_secret: Option<Secret>,
+    #[serde(default)]
     pub sign: Sign,
-    /// Success, besides 2xx.
+    /// Statuses that count as success, besides 2xx.
+    #[serde(default, deserialize_with = "Whole::<200, 599>::list")]
     pub success_on: Vec<u16>,
-    /// Shares no status with `success_on`.
+    /// Statuses that fail the run without a retry. None is in `success_on`. Default: 410 and 422.
+    #[serde(default, deserialize_with = "Whole::<300, 599>::list")]
     pub give_up_on: Vec<u16>,
 }
 
@@ -34,9 +52,11 @@ pub enum Header {
     Secret(Secret),
 }
 
-/// Whose way a request is signed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Whether requests are signed as Standard Webhooks, or as the event's provider would sign them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Sign {
+    #[default]
     Standard,
     Provider,
 }
@@ -47,8 +67,7 @@ impl Http {
         self.url.parse(UrlTemplate::compile)
     }
 
-    /// Reads the signing secret, if there is one: who signs events that came from `source`, and
-    /// with what.
+    /// Reads the signing secret, if there is one. Returns the provider and the key that sign events from `source`.
     pub fn signer(&self, source: &Source) -> Result<Option<(Provider, Key)>, Error> {
         let Some(secret) = &self.signing_secret else {
             return Ok(None);
@@ -64,124 +83,94 @@ impl Http {
         Ok(Some((provider, key)))
     }
 
-    pub(crate) fn read(node: &Node<'_>, sources: &[&Source]) -> Result<Self, Error> {
-        let [
-            url,
-            method,
-            headers,
-            body,
-            bearer,
-            ca_file,
-            signing_secret,
-            sign,
-            success_on,
-            give_up_on,
-        ] = node.fields([
-            "url",
-            "method",
-            "headers",
-            "body",
-            "bearer",
-            "ca_file",
-            "signing_secret",
-            "sign",
-            "success_on",
-            "give_up_on",
-        ])?;
-        let success_on = success_on.list(|status| status.integer(200..=599))?;
-        let http = Self {
-            url: Secret::read(&url)?.check(UrlTemplate::compile)?,
-            method: method.or(Method::POST, |node| node.parse(parse_method))?,
-            headers: read_headers(&headers)?,
-            body: body.optional(Expression::read)?,
-            bearer: bearer.optional(|node| Secret::read(node)?.check(header_value))?,
-            ca_file: ca_file.optional(Node::path)?,
-            signing_secret: signing_secret.optional(Secret::read)?,
-            sign: sign.or(Sign::Standard, |node| node.parse(parse_sign))?,
-            give_up_on: read_give_up_on(&give_up_on, &success_on)?,
-            success_on,
-        };
-        if sign.is_set() && http.signing_secret.is_none() {
-            return Err(sign.error("needs a `signing_secret`"));
+    pub(crate) fn finish(&mut self, node: &Node<'_>, sources: &[&Source]) -> Result<(), Error> {
+        self.url.check(UrlTemplate::compile)?;
+        self.check_headers(node)?;
+        if !node.has("give_up_on") {
+            self.give_up_on = vec![410, 422];
+            self.give_up_on
+                .retain(|status| !self.success_on.contains(status));
         }
-        if bearer.is_set() && http.headers.iter().any(|(name, _)| name == "authorization") {
-            return Err(bearer.error("`headers` sets Authorization too; keep one"));
-        }
-        if http.signing_secret.as_ref().is_some_and(Secret::is_literal) {
-            for source in sources {
-                http.signer(source)?;
+        for (status, item) in self.give_up_on.iter().zip(node.get("give_up_on").items()) {
+            if self.success_on.contains(status) {
+                return Err(item.error(format!("{status} is in `success_on` too")));
             }
         }
-        Ok(http)
+        match &self.signing_secret {
+            None => node.refuse(&["sign"], "needs a `signing_secret`"),
+            Some(secret) if secret.is_literal() => sources
+                .iter()
+                .try_for_each(|source| self.signer(source).map(drop)),
+            Some(_) => Ok(()),
+        }
+    }
+
+    fn check_headers(&self, node: &Node<'_>) -> Result<(), Error> {
+        for (index, ((name, value), (_, entry))) in self
+            .headers
+            .iter()
+            .zip(node.get("headers").entries())
+            .enumerate()
+        {
+            let text = name.as_str();
+            if Headers::is_hop_by_hop(text)
+                || text.starts_with("hookwell-")
+                || text == "idempotency-key"
+            {
+                return Err(entry.error("Hookwell sets this header itself"));
+            }
+            if self.headers[..index]
+                .iter()
+                .any(|(earlier, _)| earlier == name)
+            {
+                return Err(entry.error("this header is set twice"));
+            }
+            if name == "authorization" {
+                node.refuse(&["bearer"], "`headers` sets Authorization too; keep one")?;
+            }
+            if let Header::Secret(secret) = value {
+                secret.check(header_value)?;
+            }
+        }
+        self.bearer
+            .iter()
+            .try_for_each(|token| token.check(header_value))
     }
 }
 
-fn parse_method(name: &str) -> Result<Method, &'static str> {
-    [
-        Method::POST,
-        Method::PUT,
-        Method::PATCH,
-        Method::DELETE,
-        Method::GET,
-    ]
-    .into_iter()
-    .find(|method| method.as_str().eq_ignore_ascii_case(name))
-    .ok_or("expected POST, PUT, PATCH, DELETE or GET")
+impl<'de> Deserialize<'de> for Header {
+    fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        match current::kind() {
+            Kind::String => values::parse(value, Template::compile).map(Self::Template),
+            _ => Secret::deserialize(value).map(Self::Secret),
+        }
+    }
 }
 
-fn parse_sign(name: &str) -> Result<Sign, &'static str> {
-    match name {
-        "standard" => Ok(Sign::Standard),
-        "provider" => Ok(Sign::Provider),
-        _ => Err(r#"expected "standard" or "provider""#),
-    }
+fn headers<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<(HeaderName, Header)>, D::Error> {
+    let entries = values::entries::<D, values::Header, Header>(value)?.into_iter();
+    Ok(entries.map(|(name, value)| (name.0, value)).collect())
+}
+
+fn post() -> Method {
+    Method::POST
+}
+
+fn method<'de, D: Deserializer<'de>>(value: D) -> Result<Method, D::Error> {
+    values::parse(value, |name| {
+        [
+            Method::POST,
+            Method::PUT,
+            Method::PATCH,
+            Method::DELETE,
+            Method::GET,
+        ]
+        .into_iter()
+        .find(|method| method.as_str().eq_ignore_ascii_case(name))
+        .ok_or("expected POST, PUT, PATCH, DELETE or GET")
+    })
 }
 
 fn header_value(text: &str) -> Result<HeaderValue, &'static str> {
     HeaderValue::from_str(text).map_err(|_| "a header cannot hold control characters")
-}
-
-fn read_give_up_on(node: &Node<'_>, success_on: &[u16]) -> Result<Vec<u16>, Error> {
-    if !node.is_set() {
-        return Ok([410, 422]
-            .into_iter()
-            .filter(|status| !success_on.contains(status))
-            .collect());
-    }
-    node.list(|item| match item.integer(300..=599)? {
-        status if success_on.contains(&status) => {
-            Err(item.error(format!("{status} is in `success_on` too")))
-        }
-        status => Ok(status),
-    })
-}
-
-fn read_headers(node: &Node<'_>) -> Result<Vec<(HeaderName, Header)>, Error> {
-    let mut headers = Vec::new();
-    for (name, value) in node.entries()? {
-        // Blames the table: a key such as "Authorization: Bearer …" must not be shown.
-        let name = HeaderName::try_from(name).map_err(|_| {
-            crate::Place {
-                key: node.place().key,
-                ..value.place()
-            }
-            .error("not a valid header name; use letters, digits and `-`")
-        })?;
-        let text = name.as_str();
-        if Headers::is_hop_by_hop(text)
-            || text.starts_with("hookwell-")
-            || text == "idempotency-key"
-        {
-            return Err(value.error("Hookwell sets this header itself"));
-        }
-        if headers.iter().any(|(earlier, _)| *earlier == name) {
-            return Err(value.error("this header is set twice"));
-        }
-        let value = match value.as_str() {
-            Some(_) => Header::Template(value.parse(Template::compile)?),
-            None => Header::Secret(Secret::read(&value)?.check(header_value)?),
-        };
-        headers.push((name, value));
-    }
-    Ok(headers)
 }

@@ -2,12 +2,14 @@
 //!
 //! Loading checks everything that the file itself holds. A [`Secret`] is read only when a service
 //! asks for it, so each service needs only its own.
+//!
+//! Each table of the file is a struct, and each key is a field of it. Parsing, errors and the JSON Schema all come from
+//! that declaration, so a field's doc comment is written for users: their editor shows it.
 
 mod alert;
 mod api;
 mod check;
 mod config;
-mod custom;
 mod drill;
 mod effect;
 mod error;
@@ -16,18 +18,22 @@ mod http_action;
 mod limits;
 mod list;
 mod masks;
-mod node;
 mod order;
+mod overrides;
 mod patterns;
+mod read;
 mod reconcile;
 mod retention;
 mod schema;
 mod secret;
+mod servers;
 mod services;
+mod signature;
 mod source;
+mod source_secret;
 mod sql_action;
 mod stamps;
-mod units;
+mod urls;
 mod warnings;
 
 pub use alert::{Alert, Channel, Impact};
@@ -35,13 +41,13 @@ pub use api::{Accounts, Api, Credential};
 pub use check::Check;
 pub use config::Config;
 pub use drill::{Drill, StateProbe};
-pub use effect::{Action, Effect, Handler, Retry};
+pub use effect::{Action, Effect};
 pub use error::{Error, Place};
 pub use expression::{
     EvalError, Evaluated, EventFields, Expression, Scope, SyntaxError, Template, UrlTemplate,
 };
 pub use http_action::{Header, Http, Sign};
-pub use limits::{Breaker, Rate};
+pub use limits::{Breaker, Rate, Retry};
 pub use list::{Field, List, Next};
 pub use masks::{Masks, basic_credentials};
 pub use order::{After, Fetch, LatestOnly};
@@ -50,9 +56,11 @@ pub use reconcile::{EventList, Log, Reconcile, TimeFormat};
 pub use retention::Retention;
 pub use schema::SCHEMA;
 pub use secret::Secret;
-pub use services::{Admin, Broker, Database, Ingest, Listen, Processor, Tls};
-pub use source::{Livemode, Source, SourceSecret};
-pub use sql_action::*;
+pub use servers::{Broker, Database};
+pub use services::{Admin, Ingest, Listen, Processor, Tls};
+pub use source::{Livemode, Source};
+pub use source_secret::SourceSecret;
+pub use sql_action::{Handler, NoRows, Sql, SqlDatabase};
 pub use stamps::Stamps;
 pub use warnings::Warning;
 

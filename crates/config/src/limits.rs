@@ -1,31 +1,60 @@
-//! Care for a destination: `rate` and `breaker`.
+//! How hard a destination is tried: `rate`, `breaker` and `retry`.
 
 use std::time::Duration;
 
-use crate::Error;
-use crate::node::Node;
+use schemars::JsonSchema;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 
-/// At most `count` in any `period`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use crate::Error;
+use crate::read::Node;
+use crate::read::units::{DAY, MS, Time, parse_duration};
+use crate::read::values::{self, Whole};
+
+/// At most a count in any period, such as "100/s".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, JsonSchema)]
+#[schemars(with = "String")]
 pub struct Rate {
     pub count: u32,
     pub period: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct Breaker {
-    /// Failures in a row.
+    /// How many failures in a row open it. Default: 20.
+    #[serde(deserialize_with = "Whole::<1, 1_000_000>::read")]
     pub after: u32,
+    /// How often one run is tried while it is open. Default: 10s.
+    #[serde(deserialize_with = "Time::<MS, DAY>::read")]
     pub probe: Duration,
 }
 
-impl Rate {
-    pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
-        const FORM: &str = r#"a rate such as "100/s", "30/m" or "5/10s", over 100ms to 1d"#;
-        let text = node.as_str().ok_or_else(|| node.expected(FORM))?;
-        Self::parse(text).ok_or_else(|| node.error(format!("expected {FORM}")))
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retry {
+    /// How many attempts a run gets, the first included. Default: 20.
+    #[serde(deserialize_with = "Whole::<1, 1_000_000>::read")]
+    pub attempts: u32,
+    /// The delay before the second attempt. Default: 5s.
+    #[serde(deserialize_with = "Time::<MS, { 30 * DAY }>::read")]
+    pub initial: Duration,
+    /// The longest delay. At least `initial`. Default: 8h.
+    #[serde(deserialize_with = "Time::<MS, { 30 * DAY }>::read")]
+    pub max: Duration,
+    /// What each delay is multiplied by. At least 1. Default: 2.
+    #[serde(deserialize_with = "factor")]
+    pub factor: f64,
+}
 
+impl<'de> Deserialize<'de> for Rate {
+    fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        let what = r#"a rate such as "100/s", "30/m" or "5/10s", over 100ms to 1d"#;
+        values::notation(value, what, Self::parse)
+    }
+}
+
+impl Rate {
     fn parse(text: &str) -> Option<Self> {
         let (count, period) = text.split_once('/')?;
         let period = period.trim();
@@ -34,7 +63,7 @@ impl Rate {
         } else {
             "1"
         };
-        let period = crate::units::parse_duration(&format!("{one}{period}"))?;
+        let period = parse_duration(&format!("{one}{period}"))?;
         let count = count.trim().parse().ok().filter(|count| *count > 0)?;
         (Duration::from_millis(100)..=Duration::from_secs(86_400))
             .contains(&period)
@@ -42,17 +71,44 @@ impl Rate {
     }
 }
 
-impl Breaker {
-    /// On unless it is `false`.
-    pub(crate) fn read(node: &Node<'_>) -> Result<Option<Self>, Error> {
-        if node.is_false() {
-            return Ok(None);
+impl Default for Breaker {
+    fn default() -> Self {
+        Self {
+            after: 20,
+            probe: Duration::from_secs(10),
         }
-        let [after, probe] = node.settings(["after", "probe"])?;
-        Ok(Some(Self {
-            after: after.or(20, |node| node.integer(1..=1_000_000))?,
-            probe: probe.or(Duration::from_secs(10), |node| node.duration("1ms", "1d"))?,
-        }))
+    }
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self {
+            attempts: 20,
+            initial: Duration::from_secs(5),
+            max: Duration::from_secs(8 * 3600),
+            factor: 2.0,
+        }
+    }
+}
+
+impl Retry {
+    pub(crate) fn finish(&mut self, node: &Node<'_>) -> Result<(), Error> {
+        // If only one bound is written, the other's default moves to fit it.
+        if !node.has("max") {
+            self.max = self.max.max(self.initial);
+        } else if !node.has("initial") {
+            self.initial = self.initial.min(self.max);
+        } else if self.max < self.initial {
+            return Err(node.get("max").error("must be at least `initial`"));
+        }
+        Ok(())
+    }
+}
+
+fn factor<'de, D: Deserializer<'de>>(value: D) -> Result<f64, D::Error> {
+    match f64::deserialize(value)? {
+        factor if (1.0..=100.0).contains(&factor) => Ok(factor),
+        _ => Err(D::Error::custom("must be from 1 to 100")),
     }
 }
 

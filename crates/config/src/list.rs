@@ -3,17 +3,22 @@
 use std::fmt;
 
 use hookwell_providers::{Json, Provider};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::Error;
-use crate::node::Node;
+use crate::read::Node;
+use crate::read::current::{self, Kind};
+use crate::read::values::{self, Whole};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct List {
-    /// Follows the API's URL. It may have a query.
+    /// Appended to the API's URL. It may have a query.
     pub path: String,
+    /// Where a page has its items.
     pub items: Field,
-    /// Within an item.
+    /// Where an item has its id.
     pub id: Field,
     pub next: Next,
     /// Says whether there are further pages.
@@ -23,28 +28,22 @@ pub struct List {
 }
 
 /// How the next page is found.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub enum Next {
+    #[default]
     LinkHeader,
     /// A URL in the body.
     Link(Field),
     /// A value in the body, sent back as a query parameter.
-    Cursor {
-        at: Field,
-        param: String,
-    },
+    Cursor { at: Field, param: String },
     /// The last item's id, sent as a query parameter.
-    LastItem {
-        param: String,
-    },
+    LastItem { param: String },
     /// Oldest first: ask again from the last item's time, until a page is not full.
-    Time {
-        page_size: usize,
-    },
+    Time { page_size: usize },
 }
 
 /// A place in a JSON value, written with dots. Empty means the value itself.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub struct Field(String);
 
 impl Field {
@@ -56,7 +55,7 @@ impl Field {
         self.0.split('.').filter(|step| !step.is_empty())
     }
 
-    /// None for null too.
+    /// The value at this place, unless it is missing or null.
     pub fn of<'a>(&self, value: &'a Json) -> Option<&'a Json> {
         self.steps()
             .try_fold(value, Json::get)
@@ -76,10 +75,6 @@ impl Field {
     /// A string that is not empty, or a number's digits.
     pub fn text(&self, value: &Json) -> Option<String> {
         self.of(value)?.id().map(String::from)
-    }
-
-    pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
-        node.text().map(Self::new)
     }
 }
 
@@ -117,51 +112,99 @@ impl List {
             ..bare
         }
     }
+}
 
-    /// From a path, or from a table whose keys the caller has checked.
-    pub(crate) fn read(node: &Node<'_>, provider: Provider) -> Result<Self, Error> {
-        if node.as_str().is_some() {
-            return Ok(Self::usual(provider, node.parse(api_path)?));
+/// A list as the file describes it. What it leaves out is as in the provider's usual lists.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ListTable {
+    /// Appended to the API's URL. It may have a query.
+    #[serde(deserialize_with = "api_path")]
+    pub path: String,
+    /// Where a page has its items.
+    pub items: Option<Field>,
+    /// Where an item has its id.
+    pub id: Option<Field>,
+    pub next: Option<NextTable>,
+    /// Where a page says whether there are more.
+    pub more: Option<Field>,
+}
+
+/// How the next page is found.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NextTable {
+    by: Paging,
+    /// For `link` and `cursor`: where a page has it.
+    at: Option<Field>,
+    /// For `cursor` and `last_item`: the query parameter that it is sent in.
+    param: Option<String>,
+    /// For `time`: how many items a full page has.
+    #[serde(default, deserialize_with = "Whole::<2, 100_000>::optional")]
+    page_size: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Paging {
+    LinkHeader,
+    Link,
+    Cursor,
+    LastItem,
+    Time,
+}
+
+impl ListTable {
+    /// Reads the table, or a path alone.
+    pub fn read<'de, D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        match current::kind() {
+            Kind::String => Ok(Self {
+                path: api_path(value)?,
+                ..Self::default()
+            }),
+            _ => Self::deserialize(value),
         }
-        let usual = Self::usual(provider, node.get("path").parse(api_path)?);
-        let more = node.get("more").optional(Field::read)?.or(usual.more);
-        Ok(Self {
-            items: node.get("items").or(usual.items, Field::read)?,
-            id: node.get("id").or(usual.id, Field::read)?,
-            next: node.get("next").or(usual.next, Next::read)?,
+    }
+
+    pub fn finish(self, node: &Node<'_>, provider: Provider) -> Result<List, Error> {
+        let usual = List::usual(provider, &self.path);
+        let more = self.more.or(usual.more);
+        Ok(List {
+            path: self.path,
+            items: self.items.unwrap_or(usual.items),
+            id: self.id.unwrap_or(usual.id),
+            next: self
+                .next
+                .map_or(Ok(usual.next), |next| next.finish(&node.get("next")))?,
             never_ends_empty: usual.never_ends_empty || more.is_some(),
             more,
-            path: usual.path,
         })
     }
 }
 
-impl Next {
-    fn read(node: &Node<'_>) -> Result<Self, Error> {
-        let [by, at, param, page_size] = node.fields(["by", "at", "param", "page_size"])?;
-        let param = || param.text().map(str::to_owned);
-        Ok(match by.text()? {
-            "link_header" => Self::LinkHeader,
-            "link" => Self::Link(Field::read(&at)?),
-            "cursor" => Self::Cursor {
-                at: Field::read(&at)?,
-                param: param()?,
+impl NextTable {
+    fn finish(self, node: &Node<'_>) -> Result<Next, Error> {
+        let at = node.require("at", self.at, "a string");
+        let param = node.require("param", self.param, "a string");
+        Ok(match self.by {
+            Paging::LinkHeader => Next::LinkHeader,
+            Paging::Link => Next::Link(at?),
+            Paging::Cursor => Next::Cursor {
+                at: at?,
+                param: param?,
             },
-            "last_item" => Self::LastItem { param: param()? },
-            "time" => Self::Time {
-                page_size: page_size.integer(2..=100_000)?,
+            Paging::LastItem => Next::LastItem { param: param? },
+            Paging::Time => Next::Time {
+                page_size: node.require("page_size", self.page_size, "a whole number")?,
             },
-            _ => {
-                return Err(
-                    by.error(r#"expected "link_header", "link", "cursor", "last_item" or "time""#)
-                );
-            }
         })
     }
 }
 
-pub(crate) fn api_path(text: &str) -> Result<&str, &'static str> {
-    text.starts_with('/')
-        .then_some(text)
-        .ok_or("expected a path that starts with `/`; it follows the source's `api.url`")
+pub(crate) fn api_path<'de, D: Deserializer<'de>>(value: D) -> Result<String, D::Error> {
+    values::parse(value, |text| {
+        text.starts_with('/')
+            .then(|| text.to_owned())
+            .ok_or("expected a path that starts with `/`; it follows the source's `api.url`")
+    })
 }

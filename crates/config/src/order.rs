@@ -1,57 +1,64 @@
 //! An effect's tools for order: `latest_only`, `fetch` and `after`.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::error::suggest;
-use crate::node::Node;
-use crate::{Effect, Error, Expression, Place, Secret, Source, UrlTemplate};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
 
-#[derive(Clone, Debug)]
+use crate::read::units::{DAY, MS, Time, YEAR, time};
+use crate::read::{Node, values};
+use crate::{Error, Expression, Secret, Source, UrlTemplate};
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct LatestOnly {
-    /// Default: the event's object id.
+    /// An expression for the object. Default: the event's object id.
     pub per: Option<Expression>,
-    /// Default: the event's time.
+    /// An expression for what to order by. Default: the event's time.
     pub version: Option<Expression>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Fetch {
-    /// As written: see [`Fetch::template`]. Default: where the provider's preset says.
+    /// A URL, or a path at the source's API. Default: where the provider keeps the object.
     pub url: Option<Secret>,
-    /// A 404 makes `object` none, instead of failing the run.
+    /// Whether a 404 fails the run, which is the default, or makes `object` none.
+    #[serde(rename = "missing", default, deserialize_with = "is_none")]
+    #[schemars(with = "String", extend("enum" = ["fail", "none"]))]
     pub missing_is_none: bool,
 }
 
-#[derive(Clone, Debug)]
+/// Makes each run wait for another effect's run.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct After {
+    /// The effect to wait for.
     pub effect: String,
+    /// An expression for the object whose run is waited for.
     pub object: Expression,
+    /// How long to wait. Default: 24h.
+    #[serde(default = "time::<DAY>", deserialize_with = "Time::<MS, YEAR>::read")]
     pub timeout: Duration,
-    place: Place,
 }
 
 impl LatestOnly {
-    pub(crate) fn read(node: &Node<'_>, sources: &[&Source]) -> Result<Self, Error> {
-        let [per, version] = node.settings(["per", "version"])?;
+    pub(crate) fn finish(&self, node: &Node<'_>, sources: &[&Source]) -> Result<(), Error> {
         let lacking = |has: fn(&Source) -> bool| {
             sources
                 .iter()
                 .find(|source| !has(source))
                 .map(|source| &source.name)
         };
-        if let (false, Some(source)) = (version.is_set(), lacking(Source::has_time)) {
+        if let (false, Some(source)) = (self.version.is_some(), lacking(Source::has_time)) {
             return Err(node.error(format!(
                 r#"events of source `{source}` have no time to order by; give a version, such as {{ version = "object.updated_at" }}"#
             )));
         }
-        if let (false, Some(source)) = (per.is_set(), lacking(Source::has_object_id)) {
+        if let (false, Some(source)) = (self.per.is_some(), lacking(Source::has_object_id)) {
             return Err(node.error(format!(r#"events of source `{source}` name no object; give one, such as {{ per = "object.id" }}"#)));
         }
-        Ok(Self {
-            per: per.optional(Expression::read)?,
-            version: version.optional(Expression::read)?,
-        })
+        Ok(())
     }
 }
 
@@ -61,7 +68,7 @@ impl Fetch {
         self.url.as_ref().map(Secret::resolve).transpose()
     }
 
-    /// Compiles `url`. A path is taken to follow the URL of the source's API.
+    /// Compiles `url`. A path is appended to the URL of the source's API.
     pub fn template(url: &str, api_url: &str) -> Result<UrlTemplate, crate::SyntaxError> {
         let base = if url.starts_with('/') {
             api_url.trim_end_matches('/')
@@ -71,11 +78,10 @@ impl Fetch {
         UrlTemplate::compile(&format!("{base}{url}"))
     }
 
-    pub(crate) fn read(node: &Node<'_>, sources: &[&Source]) -> Result<Self, Error> {
-        let [url, missing] = node.settings(["url", "missing"])?;
-        let template = url.optional(|url| {
-            Secret::read(url)?.check(|text| Self::template(text, "https://api.invalid"))
-        })?;
+    pub(crate) fn finish(&self, node: &Node<'_>, sources: &[&Source]) -> Result<(), Error> {
+        if let Some(url) = &self.url {
+            url.check(|text| Self::template(text, "https://api.invalid"))?;
+        }
         for Source {
             name,
             api,
@@ -83,69 +89,32 @@ impl Fetch {
             ..
         } in sources
         {
-            if !url.is_set() && !provider.api().is_some_and(|preset| preset.finds_objects) {
+            if self.url.is_none() && !provider.api().is_some_and(|preset| preset.finds_objects) {
                 return Err(node.error(format!(
                     "Hookwell does not know where {} keeps its objects; give a `url`",
                     provider.name()
                 )));
             }
             if api.is_none()
-                && (!url.is_set() || url.as_str().is_some_and(|url| url.starts_with('/')))
+                && (self.url.is_none()
+                    || node
+                        .get("url")
+                        .as_str()
+                        .is_some_and(|url| url.starts_with('/')))
             {
                 return Err(node.error(format!(
                     r#"source `{name}` needs `api = {{ token = {{ env = "…" }} }}` to fetch from"#
                 )));
             }
         }
-        Ok(Self {
-            url: template,
-            missing_is_none: missing.or(false, |node| match node.text()? {
-                "none" => Ok(true),
-                "fail" => Ok(false),
-                _ => Err(node.error(r#"expected "fail" or "none""#)),
-            })?,
-        })
+        Ok(())
     }
 }
 
-impl After {
-    pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
-        let [effect, object, timeout] = node.fields(["effect", "object", "timeout"])?;
-        Ok(Self {
-            effect: effect.text()?.to_owned(),
-            object: Expression::read(&object)?,
-            timeout: timeout.or(Duration::from_secs(24 * 3600), |node| {
-                node.duration("1ms", "365d")
-            })?,
-            place: effect.place(),
-        })
-    }
-
-    /// Every prerequisite must exist, and no chain of them may lead back to its start.
-    pub(crate) fn check_all(effects: &BTreeMap<String, Effect>) -> Result<(), Error> {
-        let names: Vec<_> = effects.keys().map(String::as_str).collect();
-        for (name, after) in effects
-            .iter()
-            .filter_map(|(name, effect)| Some((name, effect.after.as_ref()?)))
-        {
-            if !effects.contains_key(&after.effect) {
-                let hint = suggest(&after.effect, &names);
-                return Err(after.place.error(format!(
-                    "unknown effect `{}`; {hint}",
-                    after.effect.escape_debug()
-                )));
-            }
-            let next = |name: &&str| Some(effects.get(*name)?.after.as_ref()?.effect.as_str());
-            let chain: Vec<_> = std::iter::successors(Some(name.as_str()), next)
-                .take(effects.len() + 1)
-                .collect();
-            if let Some(back) = chain.iter().skip(1).position(|link| link == name) {
-                let cycle = chain[..back + 2].join(" waits for ");
-                return Err(after
-                    .place
-                    .error(format!("a cycle, in which no run could start: {cycle}")));
-            }
-        }
-        Ok(())
-    }
+fn is_none<'de, D: Deserializer<'de>>(value: D) -> Result<bool, D::Error> {
+    values::parse(value, |text| match text {
+        "none" => Ok(true),
+        "fail" => Ok(false),
+        _ => Err(r#"expected "fail" or "none""#),
+    })
 }

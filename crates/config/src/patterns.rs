@@ -1,12 +1,15 @@
 //! Patterns of event types.
 
 use hookwell_providers::Provider;
+use schemars::JsonSchema;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 
-use crate::Error;
-use crate::node::Node;
+use crate::read::values;
 
 /// Event types, in which `*` stands for any text, dots included. The default matches every type.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, JsonSchema)]
+#[schemars(with = "Vec<String>")]
 pub struct Patterns {
     written: Vec<String>,
     /// `issues` also matches `issues.opened`.
@@ -22,7 +25,7 @@ impl Patterns {
                 .any(|pattern| matches(pattern, event_type) || pattern == name)
     }
 
-    /// The patterns as written. None at all means every type.
+    /// The patterns as written. If there are none, every type matches.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.written.iter().map(String::as_str)
     }
@@ -64,25 +67,34 @@ impl Patterns {
                 .flat_map(with_actions)
                 .any(|own| with_actions(pattern).any(|other| overlap(&own, &other)))
     }
+}
 
-    pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
-        let patterns = node.list(|item| {
-            let pattern = item.text()?;
-            if !pattern.chars().all(|c| c.is_alphanumeric() || "*._-/:[]@+".contains(c)) {
-                return Err(item.error(r#"expected one type or pattern, such as "invoice.*"; `*` is the only wildcard"#));
-            }
-            Ok(pattern.to_owned())
-        })?;
-        if node.is_set() && patterns.is_empty() {
-            return Err(
-                node.error("an empty list matches nothing; leave the key out to match every type")
-            );
+impl<'de> Deserialize<'de> for Patterns {
+    fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Pattern(#[serde(deserialize_with = "pattern")] String);
+
+        let patterns = Vec::<Pattern>::deserialize(value)?;
+        if patterns.is_empty() {
+            return Err(D::Error::custom(
+                "an empty list matches nothing; leave the key out to match every type",
+            ));
         }
         Ok(Self {
-            written: patterns,
+            written: patterns.into_iter().map(|pattern| pattern.0).collect(),
             covers_actions: false,
         })
     }
+}
+
+fn pattern<'de, D: Deserializer<'de>>(value: D) -> Result<String, D::Error> {
+    values::parse(value, |text| {
+        let fit = text
+            .chars()
+            .all(|c| c.is_alphanumeric() || "*._-/:[]@+".contains(c));
+        fit.then(|| text.to_owned())
+            .ok_or(r#"expected one type or pattern, such as "invoice.*"; `*` is the only wildcard"#)
+    })
 }
 
 fn matches(pattern: &str, text: &str) -> bool {

@@ -4,44 +4,86 @@ use std::time::Duration;
 
 use hookwell_providers::{Json, Provider};
 use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use crate::node::Node;
+use crate::list::{ListTable, NextTable, api_path};
+use crate::read::Node;
+use crate::read::units::{DAY, MINUTE, Time, YEAR, time};
 use crate::{Api, Error, Field, List, Next, Patterns};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Reconcile {
+    /// How often the log is read. Default: 5m.
+    #[serde(default = "time::<{ 5 * MINUTE }>")]
+    #[serde(deserialize_with = "Time::<100, { 30 * DAY }>::read")]
     pub every: Duration,
+    /// How much of the log is read again each time. Default: 10m.
+    #[serde(default = "time::<{ 10 * MINUTE }>")]
+    #[serde(deserialize_with = "Time::<0, { 30 * DAY }>::read")]
     pub overlap: Duration,
+    /// How long a webhook has to arrive before its event counts as missed. Default: 2m.
+    #[serde(default = "time::<{ 2 * MINUTE }>")]
+    #[serde(deserialize_with = "Time::<0, DAY>::read")]
     pub grace: Duration,
+    list: Option<Box<EventList>>,
+    /// `list`, or else the provider's own log.
+    #[serde(skip)]
     pub log: Log,
 }
 
 /// Where the provider lists its events.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub enum Log {
+    #[default]
     Stripe,
-    GitHub { hook: String },
+    GitHub {
+        hook: String,
+    },
     Described(Box<EventList>),
 }
 
-/// A log that the config describes. Its fields are within an item.
-#[derive(Clone, Debug)]
+/// A log of events that the config describes.
+// Repeats the keys of `ListTable`, because `#[serde(flatten)]` would lose their lines.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct EventList {
-    pub list: List,
+    /// Appended to the API's URL. It may have a query.
+    #[serde(deserialize_with = "api_path")]
+    path: String,
+    /// Where a page has its items.
+    items: Option<Field>,
+    /// Where an item has its id.
+    id: Option<Field>,
+    next: Option<NextTable>,
+    /// Where a page says whether there are more.
+    more: Option<Field>,
     /// The query parameter for the earliest time.
     pub since: Option<String>,
+    /// Where an item has its time.
     pub time: Field,
+    #[serde(default)]
     pub time_format: TimeFormat,
-    /// What the webhook would have held.
+    /// Where an item has what the webhook would have held. Default: the whole item.
+    #[serde(default)]
     pub body: Field,
+    /// Where an item has its type.
     pub r#type: Option<Field>,
+    /// Where an item has its object's id.
     pub object_id: Option<Field>,
-    /// How long the provider keeps it.
+    /// How long the provider keeps its log.
+    #[serde(default, deserialize_with = "Time::<MINUTE, { 10 * YEAR }>::read")]
     pub keeps: Option<Duration>,
+    /// Made from `path`, `items`, `id`, `next` and `more`.
+    #[serde(skip)]
+    pub list: List,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum TimeFormat {
+    #[default]
     Rfc3339,
     Seconds,
     Milliseconds,
@@ -67,18 +109,22 @@ impl TimeFormat {
 }
 
 impl Reconcile {
-    pub(crate) fn read(
+    pub(crate) fn finish(
+        &mut self,
         node: &Node<'_>,
         provider: Provider,
         api: Option<&Api>,
         types: &Patterns,
-    ) -> Result<Self, Error> {
-        let [every, overlap, grace, list] = node.settings(["every", "overlap", "grace", "list"])?;
+    ) -> Result<(), Error> {
         let api = api.ok_or_else(|| {
             node.error(r#"needs `api = { token = { env = "…" } }` to read the provider's log"#)
         })?;
-        let log = match (provider.name(), &api.hook) {
-            _ if list.is_set() => Log::Described(Box::new(EventList::read(&list, provider)?)),
+        if let Some(mut list) = self.list.take() {
+            list.finish(&node.get("list"), provider)?;
+            self.log = Log::Described(list);
+            return Ok(());
+        }
+        self.log = match (provider.name(), &api.hook) {
             ("stripe", _) if types.iter().next().is_none() => {
                 return Err(node.error("needs the source's `types`: Stripe also lists types that the endpoint never subscribed to"));
             }
@@ -93,51 +139,27 @@ impl Reconcile {
                 )));
             }
         };
-        let minutes = |count: u64| Duration::from_secs(60 * count);
-        Ok(Self {
-            every: every.or(minutes(5), |node| node.duration("100ms", "30d"))?,
-            overlap: overlap.or(minutes(10), |node| node.duration("0s", "30d"))?,
-            grace: grace.or(minutes(2), |node| node.duration("0s", "1d"))?,
-            log,
-        })
+        Ok(())
     }
 }
 
 impl EventList {
-    fn read(node: &Node<'_>, provider: Provider) -> Result<Self, Error> {
-        let [since, time, time_format, body, kind, object_id, keeps, ..] = node.fields([
-            "since",
-            "time",
-            "time_format",
-            "body",
-            "type",
-            "object_id",
-            "keeps",
-            "path",
-            "items",
-            "id",
-            "next",
-            "more",
-        ])?;
-        let list = List::read(node, provider)?;
-        if matches!(list.next, Next::Time { .. }) && !since.is_set() {
-            return Err(since.expected("the query parameter by which pages advance"));
+    fn finish(&mut self, node: &Node<'_>, provider: Provider) -> Result<(), Error> {
+        let table = ListTable {
+            path: self.path.clone(),
+            items: self.items.take(),
+            id: self.id.take(),
+            next: self.next.take(),
+            more: self.more.take(),
+        };
+        self.list = table.finish(node, provider)?;
+        if matches!(self.list.next, Next::Time { .. }) {
+            node.require(
+                "since",
+                self.since.as_ref(),
+                "the query parameter by which pages advance",
+            )?;
         }
-        Ok(Self {
-            list,
-            since: since.optional(Node::text)?.map(str::to_owned),
-            time: Field::read(&time)?,
-            time_format: time_format.or(TimeFormat::Rfc3339, |node| {
-                node.choice(&[
-                    ("rfc3339", TimeFormat::Rfc3339),
-                    ("seconds", TimeFormat::Seconds),
-                    ("milliseconds", TimeFormat::Milliseconds),
-                ])
-            })?,
-            body: body.or(Field::default(), Field::read)?,
-            r#type: kind.optional(Field::read)?,
-            object_id: object_id.optional(Field::read)?,
-            keeps: keeps.optional(|node| node.duration("1m", "3650d"))?,
-        })
+        Ok(())
     }
 }

@@ -2,47 +2,80 @@
 
 use std::time::Duration;
 
-use crate::node::Node;
+use schemars::JsonSchema;
+use serde::de::value::BorrowedStrDeserializer;
+use serde::{Deserialize, Deserializer};
+
+use crate::read::Node;
+use crate::read::current::{self, Kind};
+use crate::read::units::{SECOND, Time, YEAR};
+use crate::read::values::Either;
 use crate::{Error, Place};
 
 const DAY: Duration = Duration::from_secs(86_400);
 
-/// Each is at most the next. `None` is forever.
-#[derive(Clone, Debug)]
+/// How long things are kept: payloads no longer than events, and events no longer than keys.
+// `None` is forever.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Retention {
+    /// Bodies and headers. Default: 30d.
+    #[serde(default, deserialize_with = "time_or_forever")]
+    #[schemars(with = "Either<Duration, Forever>")]
     pub payloads: Option<Duration>,
+    /// Events, runs and attempts. Default: 90d.
+    #[serde(default, deserialize_with = "time_or_forever")]
+    #[schemars(with = "Either<Duration, Forever>")]
     pub events: Option<Duration>,
+    /// The hashes that refuse duplicates. Default: forever.
+    #[serde(default, deserialize_with = "time_or_forever")]
+    #[schemars(with = "Either<Duration, Forever>")]
     pub keys: Option<Duration>,
+    #[serde(skip)]
     pub(crate) keys_place: Place,
 }
 
+#[derive(JsonSchema)]
+#[schemars(extend("enum" = ["forever"]), with = "String")]
+struct Forever;
+
 impl Retention {
-    pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
-        let [payloads, events, keys] = node.fields(["payloads", "events", "keys"])?;
-        // A default gives way to a shorter time that is written for what outlives it.
-        let read = |node: &Node<'_>, default: Duration, most: Duration, outer: &str| {
-            let time = node.or(default.min(most), |node| match node.as_str() {
-                Some("forever") => Ok(Duration::MAX),
-                _ => node.duration("1s", "36500d"),
-            })?;
-            (time <= most)
-                .then_some(time)
-                .ok_or_else(|| node.error(format!("must be at most `retention.{outer}`")))
-        };
-        let keys_place = keys.place();
-        let keys = read(&keys, Duration::MAX, Duration::MAX, "")?;
-        let at_least = payloads
-            .optional(|node| read(node, DAY, keys, "keys"))?
-            .unwrap_or_default();
-        let events = read(&events, at_least.max(90 * DAY), keys, "keys")?;
-        let payloads = read(&payloads, 30 * DAY, events, "events")?;
-        let [payloads, events, keys] =
-            [payloads, events, keys].map(|time| (time != Duration::MAX).then_some(time));
-        Ok(Self {
-            payloads,
-            events,
-            keys,
-            keys_place,
-        })
+    pub(crate) fn finish(&mut self, node: &Node<'_>) -> Result<(), Error> {
+        let written =
+            |name, time: Option<Duration>| node.has(name).then(|| time.unwrap_or(Duration::MAX));
+        let (payloads, events) = (
+            written("payloads", self.payloads),
+            written("events", self.events),
+        );
+        let keys = self.keys.unwrap_or(Duration::MAX);
+        for (name, time, outer, limit) in [
+            ("payloads", payloads, "keys", Some(keys)),
+            ("events", events, "keys", Some(keys)),
+            ("payloads", payloads, "events", events),
+        ] {
+            if time.zip(limit).is_some_and(|(time, limit)| time > limit) {
+                return Err(node
+                    .get(name)
+                    .error(format!("must be at most `retention.{outer}`")));
+            }
+        }
+        // A default moves to fit between the times that are written.
+        let events = events.unwrap_or(payloads.unwrap_or_default().max(90 * DAY).min(keys));
+        let payloads = payloads.unwrap_or(events.min(30 * DAY));
+        [self.payloads, self.events] =
+            [payloads, events].map(|time| (time != Duration::MAX).then_some(time));
+        self.keys_place = node.get("keys").place;
+        Ok(())
+    }
+}
+
+fn time_or_forever<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Duration>, D::Error> {
+    type Kept = Time<SECOND, { 100 * YEAR }>;
+    if current::kind() != Kind::String {
+        return Kept::read(value);
+    }
+    match <&str>::deserialize(value)? {
+        "forever" => Ok(None),
+        text => Kept::read(BorrowedStrDeserializer::new(text)),
     }
 }

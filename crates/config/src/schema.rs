@@ -1,87 +1,73 @@
-//! The config's JSON Schema, for editors.
+//! The config's JSON Schema, for editors. It is derived from the types and their doc comments.
 
-pub const SCHEMA: &str = include_str!("../hookwell.schema.json");
+use std::sync::LazyLock;
+
+use schemars::Schema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use serde_json::{Value, json};
+
+use crate::Config;
+
+pub static SCHEMA: LazyLock<String> = LazyLock::new(|| {
+    let mut settings = SchemaSettings::draft07();
+    settings
+        .transforms
+        .insert(0, Box::new(RecursiveTransform(fit_to_toml)));
+    let mut schema = settings
+        .into_generator()
+        .into_root_schema_for::<Config>()
+        .to_value();
+    schema["definitions"]["Duration"] =
+        json!({ "type": "string", "pattern": r"^\s*([0-9.]+\s*(ms|s|m|h|d)\s*)+$" });
+    format!("{schema:#}")
+});
+
+/// Corrects what schemars assumes of JSON, where the file differs.
+fn fit_to_toml(schema: &mut Schema) {
+    // Many defaults depend on other keys, so the descriptions give them.
+    schema.remove("default");
+    // TOML has no null.
+    for key in ["type", "anyOf"] {
+        if let Some(Value::Array(choices)) = schema.get_mut(key) {
+            choices.retain(|choice| choice != "null" && choice["type"] != "null");
+        }
+    }
+    // A single value is a list of one. The new list has `["array"]` for its type, so that it is not rewritten again.
+    if schema.get("type") == Some(&json!("array"))
+        && let Some(item) = schema.remove("items")
+    {
+        schema.remove("type");
+        schema.insert(
+            "anyOf".to_owned(),
+            json!([item, { "type": ["array"], "items": item }]),
+        );
+    }
+}
 
 #[cfg(test)]
-pub(crate) mod tests {
-    use std::cell::RefCell;
-    use std::collections::{BTreeMap, BTreeSet};
-
+mod tests {
     use hookwell_providers::Provider;
-    use serde_json::Value;
 
-    use crate::Config;
-
-    thread_local! {
-        static SEEN: RefCell<BTreeMap<String, BTreeSet<String>>> = RefCell::default();
-    }
-
-    /// Notes the keys that loading allows in a table.
-    pub(crate) fn saw(table: &str, keys: &[&str]) {
-        SEEN.with_borrow_mut(|seen| {
-            seen.insert(
-                table.to_owned(),
-                keys.iter().map(|key| (*key).to_owned()).collect(),
-            )
-        });
-    }
-
-    const EVERY_TABLE: &str = "
-ingest.tls = { cert_file = 'a', key_file = 'b' }
-admin.token.env = 'A'
-drill.state.url = 'http://localhost'
-alerts.a = { kind = 'slack', url.env = 'A' }
-checks.a = { source = 'a', list = { path = '/', next.by = 'link_header' }, database = 'ledger', local = 'a' }
-[sources.a]
-provider = 'custom'
-secrets = [{ env = 'A' }]
-signature.header = 'X'
-event.id = 'payload.id'
-api = { token = 't', url = 'http://localhost' }
-reconcile.list = { path = '/', time = 't' }
-[effects]
-a = { source = 'a', http.url = 'http://localhost', on = 'a', latest_only = { per = 'object.a', version = 'object.b' }, breaker = {} }
-b = { source = 'a', sql = { database = 'ledger', statement = 'a' }, fetch.url = '/a', after = { effect = 'a', object = 'object.a' } }
-c = { source = 'a', handler.name = 'a' }
-";
-
-    /// The alternative of a schema that describes a table.
-    fn table<'a>(root: &'a Value, schema: &'a Value) -> Option<&'a Value> {
-        if let Some(reference) = schema["$ref"].as_str() {
-            return table(root, root.pointer(&reference[1..])?);
-        }
-        match schema["anyOf"].as_array() {
-            Some(choices) => choices.iter().find_map(|choice| table(root, choice)),
-            None => Some(schema).filter(|schema| schema["type"] == "object"),
-        }
-    }
+    use super::*;
 
     #[test]
-    fn the_schema_has_exactly_the_keys_and_providers_that_loading_allows() {
-        let root: Value = serde_json::from_str(super::SCHEMA).unwrap();
-        Config::parse(EVERY_TABLE, "hookwell.toml").unwrap();
-        let seen = SEEN.take();
-        assert!(seen.len() > 25);
-        for (path, keys) in seen {
-            let steps = path.split('.').filter(|step| !step.is_empty());
-            let schema = steps.fold(&root, |schema, step| {
-                let inner = schema["properties"].get(step.trim_end_matches("[0]"));
-                table(&root, inner.unwrap_or(&schema["additionalProperties"])).expect(&path)
-            });
-            let described = schema["properties"]
-                .as_object()
-                .expect(&path)
-                .keys()
-                .cloned();
-            assert_eq!(described.collect::<BTreeSet<_>>(), keys, "{path}");
-        }
+    fn the_schema_describes_the_keys_as_they_are_written() {
+        let root: Value = serde_json::from_str(&SCHEMA).unwrap();
+        let key = |table: &str, key: &str| &root["definitions"][table]["properties"][key];
         let providers: Value = Provider::ALL
             .iter()
             .map(|provider| provider.name())
             .collect();
-        assert_eq!(
-            root["properties"]["sources"]["additionalProperties"]["properties"]["provider"]["enum"],
-            providers
-        );
+        assert_eq!(key("Source", "provider")["enum"], providers);
+        assert_eq!(key("Effect", "source")["anyOf"][0]["type"], "string");
+        assert!(key("Effect", "timeout")["description"].is_string());
+        assert!(key("Effect", "action").is_null());
+        assert_eq!(root["definitions"]["Duration"]["type"], "string");
+        assert!(!SCHEMA.contains("null"));
+        let tables = root["definitions"].as_object().unwrap().iter();
+        for (name, table) in tables.filter(|(_, table)| table["properties"].is_object()) {
+            assert_eq!(table["additionalProperties"], false, "{name}");
+        }
     }
 }

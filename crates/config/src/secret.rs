@@ -4,11 +4,17 @@ use std::env::{self, VarError};
 use std::path::PathBuf;
 use std::{fmt, fs};
 
-use crate::node::Node;
+use schemars::JsonSchema;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+use crate::read::current::{self, Kind};
+use crate::read::values::{self, Either};
 use crate::{Error, Place};
 
-/// Says where a value is kept, and reads it on request. `Debug` never shows the value.
-#[derive(Clone)]
+/// A value, or the environment variable or file that holds it. It is read on request, and never shown.
+#[derive(Clone, JsonSchema)]
+#[schemars(with = "Either<String, SecretTable>")]
 pub struct Secret {
     origin: Origin,
     place: Place,
@@ -16,7 +22,24 @@ pub struct Secret {
     shortest: usize,
 }
 
-/// Parts of the values that Hookwell's own examples show, and so that anyone can guess.
+/// Exactly one of these keys says where the value is.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SecretTable {
+    /// The environment variable that holds it.
+    pub env: Option<VariableName>,
+    /// The file that holds it.
+    #[serde(default, deserialize_with = "values::path")]
+    pub file: Option<PathBuf>,
+    /// The value itself.
+    pub value: Option<String>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct VariableName(String);
+
+/// Text from the secrets in Hookwell's own examples, which anyone can guess.
 const PLACEHOLDERS: [&str; 4] = [
     "replace-me",
     "replace_me",
@@ -35,25 +58,36 @@ enum Origin {
 }
 
 impl Secret {
-    /// A value supplied by the program rather than the file.
-    pub fn literal(value: impl Into<String>) -> Self {
+    /// How a secret is written, for error messages.
+    pub(crate) const FORMS: &str = r#"a string, { env = "NAME" } or { file = "path" }"#;
+
+    fn new(origin: Origin, place: Place) -> Self {
         Self {
-            origin: Origin::Literal(value.into()),
-            place: Place::default(),
+            origin,
+            place,
             shortest: 0,
         }
     }
 
+    /// A value supplied by the program rather than the file.
+    pub fn literal(value: impl Into<String>) -> Self {
+        Self::new(Origin::Literal(value.into()), Place::default())
+    }
+
     /// A file that the command line names.
     pub fn file(path: PathBuf) -> Self {
-        Self {
-            place: Place {
-                file: path.clone(),
-                ..Place::default()
-            },
-            origin: Origin::File(path),
-            shortest: 0,
-        }
+        let place = Place::in_file(&path, None);
+        Self::new(Origin::File(path), place)
+    }
+
+    /// The default for `key` of the table that is being read: an environment variable.
+    pub(crate) fn default_env(key: &str, variable: &'static str) -> Self {
+        Self::new(Origin::DefaultEnv(variable), current::place().child(key))
+    }
+
+    /// Fills a field until its table's `finish` sets it.
+    pub(crate) fn pending() -> Self {
+        Self::literal("")
     }
 
     /// Reads the value, less the white space around it. It is never empty.
@@ -94,10 +128,10 @@ impl Secret {
             .error(format!("the value in {} {problem}", self.whereabouts())))
     }
 
-    /// Makes it one that must be hard to guess, and checks that now if the value is at hand.
+    /// Sets the fewest characters that the value may have. A value written in the file is checked at once.
     pub(crate) fn require_length(&mut self, shortest: usize) -> Result<(), Error> {
         self.shortest = shortest;
-        self.clone().check(|_| Ok::<_, &str>(())).map(drop)
+        self.check(|_| Ok::<_, &str>(()))
     }
 
     fn absent(&self, cause: String) -> Error {
@@ -154,15 +188,15 @@ impl Secret {
         parse(&self.resolve()?).map_err(|cause| self.place.error(cause))
     }
 
-    /// Tries `parse` now if the value is at hand, so that loading finds the mistake.
+    /// Tries `parse` on a value that is written in the file, so that loading finds the mistake.
     pub(crate) fn check<T, E: fmt::Display>(
-        self,
+        &self,
         parse: impl FnOnce(&str) -> Result<T, E>,
-    ) -> Result<Self, Error> {
+    ) -> Result<(), Error> {
         if self.is_literal() {
             self.parse(parse)?;
         }
-        Ok(self)
+        Ok(())
     }
 
     fn variable(&self, name: &str) -> Result<String, Error> {
@@ -174,50 +208,43 @@ impl Secret {
             self.absent(format!("{} {problem}", self.origin))
         })
     }
+}
 
-    pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
-        if node.value.is_some_and(|value| value.is_table()) {
-            node.fields(["env", "file", "value"])?;
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        match current::kind() {
+            Kind::String => Ok(Self::new(
+                Origin::Literal(String::deserialize(value)?),
+                current::place(),
+            )),
+            Kind::Table => SecretTable::deserialize(value)?
+                .into_secret()
+                .map_err(D::Error::custom),
+            _ => Err(current::expected(Self::FORMS)),
         }
-        Self::read_among_other_keys(node)
-    }
-
-    pub(crate) fn read_or_env(node: &Node<'_>, name: &'static str) -> Result<Self, Error> {
-        node.or(
-            Self {
-                origin: Origin::DefaultEnv(name),
-                place: node.place(),
-                shortest: 0,
-            },
-            Self::read,
-        )
-    }
-
-    /// For a table whose keys the caller has checked.
-    pub(crate) fn read_among_other_keys(node: &Node<'_>) -> Result<Self, Error> {
-        let [env, file, value] = ["env", "file", "value"].map(|name| node.get(name));
-        let origin = match (env.is_set(), file.is_set(), value.is_set()) {
-            (true, false, false) => Origin::Env(env.parse(variable_name)?),
-            (false, true, false) => Origin::File(file.path()?),
-            (false, false, true) => Origin::Literal(value.text()?.to_owned()),
-            _ if node.as_str().is_some() => Origin::Literal(node.text()?.to_owned()),
-            _ if node.value.is_some_and(|value| value.is_table()) => {
-                return Err(node.error("needs exactly one of `env`, `file` and `value`"));
-            }
-            _ => return Err(node.expected(r#"a string, { env = "NAME" } or { file = "path" }"#)),
-        };
-        Ok(Self {
-            origin,
-            place: node.place(),
-            shortest: 0,
-        })
     }
 }
 
-fn variable_name(name: &str) -> Result<String, &'static str> {
-    let fit = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    fit.then(|| name.to_owned())
-        .ok_or("expected the name of an environment variable: letters, digits and `_`")
+impl SecretTable {
+    pub fn into_secret(self) -> Result<Secret, &'static str> {
+        let origin = match (self.env, self.file, self.value) {
+            (Some(name), None, None) => Origin::Env(name.0),
+            (None, Some(path), None) => Origin::File(path),
+            (None, None, Some(value)) => Origin::Literal(value),
+            _ => return Err("needs exactly one of `env`, `file` and `value`"),
+        };
+        Ok(Secret::new(origin, current::place()))
+    }
+}
+
+impl<'de> Deserialize<'de> for VariableName {
+    fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        values::parse(value, |name| {
+            let fit = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            fit.then(|| Self(name.to_owned()))
+                .ok_or("expected the name of an environment variable: letters, digits and `_`")
+        })
+    }
 }
 
 impl fmt::Display for Origin {

@@ -6,48 +6,76 @@ use hookwell_providers::{
     Event, Headers, Identity, Key, KeyOptions, Provider, Request, Unreadable,
 };
 use jiff::Timestamp;
-use toml::de::DeValue;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
 
-use crate::custom::{Overrides, read_signature};
 use crate::error::suggest;
-use crate::node::Node;
-use crate::{Api, Error, Patterns, Place, Reconcile, Secret};
+use crate::overrides::Overrides;
+use crate::read::Node;
+use crate::read::current::{self, Kind};
+use crate::read::units::{SECOND, Size, Time, YEAR};
+use crate::read::values::{self, Either};
+use crate::signature::Signature;
+use crate::{Api, Error, Patterns, Place, Reconcile, Secret, SourceSecret};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("required" = ["provider", "secrets"]))]
 pub struct Source {
+    #[serde(skip)]
     pub name: String,
+    #[serde(deserialize_with = "provider")]
+    #[schemars(with = "String", extend("enum" = provider_names()))]
     pub provider: Provider,
-    /// At least one.
+    /// At least one. A delivery may be signed with any of them.
+    #[serde(default)]
     pub secrets: Vec<SourceSecret>,
+    /// What Meta's handshake must present.
     pub verify_token: Option<Secret>,
-    /// Less the verify token, which only ingest reads.
-    pub(crate) key_options: KeyOptions,
+    /// What Standard Webhooks v2a signatures are bound to.
+    endpoint_id: Option<String>,
+    #[serde(default)]
+    signature: Signature,
+    #[serde(rename = "event")]
     overrides: Option<Overrides>,
+    /// The types to store. Others get 200 and are dropped.
+    #[serde(default)]
     pub types: Patterns,
-    /// `None` where no timestamp is checked.
+    /// How old a signed timestamp may be. The default is the provider's, which may be to check none.
+    #[serde(default, deserialize_with = "Time::<SECOND, { 10 * YEAR }>::read")]
     pub tolerance: Option<Duration>,
+    /// The largest body, such as "5MiB". The default is the provider's.
+    #[serde(default, deserialize_with = "Size::<1, { 512 << 20 }>::read")]
+    #[schemars(with = "String")]
     pub max_body: usize,
     /// Events older than this are ignored.
+    #[serde(default, deserialize_with = "values::time")]
+    #[schemars(with = "serde_json::Value")]
     pub start_at: Option<Timestamp>,
+    /// Whether Stripe's live or test events are performed. By default, test events are until a live one has come.
+    #[serde(default)]
+    #[schemars(with = "serde_json::Value", extend("enum" = [true, false, "both"]))]
     pub livemode: Livemode,
     pub api: Option<Api>,
+    /// Recovers missed events from the provider's log.
+    #[serde(default, deserialize_with = "values::switch")]
+    #[schemars(with = "Either<bool, Reconcile>")]
     pub reconcile: Option<Reconcile>,
+    /// Made from `endpoint_id` and `signature`. The verify token is left out, since only ingest can read it.
+    #[serde(skip)]
+    pub(crate) key_options: KeyOptions,
+    #[serde(skip, default = "current::place")]
     pub place: Place,
 }
 
 /// Which of Stripe's live and test events are performed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Livemode {
     /// Test events only until the source has had a live one.
+    #[default]
     LiveOnceSeen,
     Only(bool),
     Both,
-}
-
-#[derive(Clone, Debug)]
-pub struct SourceSecret {
-    pub secret: Secret,
-    pub until: Option<Timestamp>,
 }
 
 impl Source {
@@ -106,7 +134,7 @@ impl Source {
         {
             let element = event.body.take();
             let body = element.as_deref().unwrap_or(request.body);
-            if let Err(cause) = overrides.apply(self, event, &headers, body) {
+            if let Err(cause) = overrides.apply(&self.name, self.provider, event, &headers, body) {
                 *event = Event::unreadable(body, cause);
             }
             event.body = element;
@@ -114,7 +142,7 @@ impl Source {
         Ok(events)
     }
 
-    /// What tells an event from others besides its id. Nothing does if the config says what the id is.
+    /// What tells an event from others besides its id. It is empty if the config defines the id.
     pub fn identity(&self, headers: &Headers, body: &[u8]) -> Identity {
         match &self.overrides {
             Some(overrides) if overrides.id.is_some() => Identity::default(),
@@ -138,151 +166,110 @@ impl Source {
                 .is_some_and(|event| event.object_id.is_some())
     }
 
-    pub(crate) fn read(name: &str, node: &Node<'_>) -> Result<Self, Error> {
-        let name = node.check_name(name)?;
-        let [
-            provider,
-            secrets,
-            endpoint_id,
-            types,
-            tolerance,
-            max_body,
-            start_at,
-            livemode,
-            api,
-            reconcile,
-            verify_token,
-            signature,
-            event,
-        ] = node.fields([
-            "provider",
-            "secrets",
-            "endpoint_id",
-            "types",
-            "tolerance",
-            "max_body",
-            "start_at",
-            "livemode",
-            "api",
-            "reconcile",
-            "verify_token",
-            "signature",
-            "event",
-        ])?;
-        let provider = provider.parse(find_provider)?;
+    pub(crate) fn finish(&mut self, name: &str, node: &Node<'_>) -> Result<(), Error> {
+        self.name = name.to_owned();
+        let provider = self.provider;
         let mut defaults = provider.defaults();
-        verify_token.only_for(provider, Provider::META)?;
-        if provider == Provider::META && !verify_token.is_set() {
+        if provider != Provider::META {
+            node.refuse(
+                &["verify_token"],
+                "only the `meta` provider has this setting",
+            )?;
+        } else if self.verify_token.is_none() {
             return Err(node.error(r#"Meta sends nothing before its handshake is answered; add verify_token = { env = "META_VERIFY_TOKEN" }"#));
         }
-        signature.only_for(provider, Provider::CUSTOM)?;
-        let signature = (provider == Provider::CUSTOM)
-            .then(|| read_signature(&signature))
-            .transpose()?;
-        if signature
-            .as_ref()
-            .is_some_and(|custom| custom.timestamp_header.is_some())
-        {
-            (defaults.timestamped, defaults.tolerance) =
-                (true, Provider::STANDARD.defaults().tolerance);
+        if provider == Provider::CUSTOM {
+            let signature = self.signature.clone().finish(&node.get("signature"))?;
+            if signature.timestamp_header.is_some() {
+                defaults.timestamped = true;
+                defaults.tolerance = Provider::STANDARD.defaults().tolerance;
+            }
+            self.key_options.signature = Some(signature);
+            if !node.get("event").has("id") {
+                return Err(node.get("event").error(
+                    r#"needs to know what identifies an event, such as { id = "payload.id" }"#,
+                ));
+            }
+        } else {
+            node.refuse(
+                &["signature"],
+                "only the `custom` provider has this setting",
+            )?;
         }
-        if signature.is_some() && !event.get("id").is_set() {
-            return Err(event.error(
-                r#"needs to know what identifies an event, such as { id = "payload.id" }"#,
-            ));
+        if provider != Provider::STANDARD {
+            node.refuse(
+                &["endpoint_id"],
+                "only the `standard` provider has an endpoint id",
+            )?;
+        } else if self.endpoint_id.as_ref().is_some_and(|id| id.contains('.')) {
+            return Err(node.get("endpoint_id").error("an endpoint id has no `.`"));
         }
-        if endpoint_id.is_set() && provider != Provider::STANDARD {
-            return Err(endpoint_id.error("only the `standard` provider has an endpoint id"));
+        if !defaults.timestamped {
+            node.refuse(
+                &["tolerance"],
+                format!("{} signs no timestamp to check", provider.name()),
+            )?;
         }
-        if tolerance.is_set() && !defaults.timestamped {
-            return Err(tolerance.error(format!("{} signs no timestamp to check", provider.name())));
+        if provider != Provider::STRIPE {
+            node.refuse(
+                &["livemode"],
+                "only Stripe's events say which mode they are of",
+            )?;
         }
-        if livemode.is_set() && provider != Provider::STRIPE {
-            return Err(livemode.error("only Stripe's events say which mode they are of"));
+
+        self.key_options.endpoint_id = self.endpoint_id.take();
+        self.types = self.types.for_provider(provider);
+        self.tolerance = self.tolerance.or(defaults.tolerance);
+        if !node.has("max_body") {
+            self.max_body = defaults.max_body;
         }
-        let (types, api) = (
-            Patterns::read(&types)?.for_provider(provider),
-            api.optional(|api| Api::read(api, provider))?,
-        );
-        let source = Self {
-            name,
-            provider,
-            secrets: secrets.list(SourceSecret::read)?,
-            key_options: KeyOptions {
-                endpoint_id: endpoint_id.optional(read_endpoint_id)?,
-                verify_token: None,
-                signature,
-            },
-            verify_token: verify_token.optional(Secret::read)?,
-            overrides: event.optional(Overrides::read)?,
-            tolerance: tolerance
-                .optional(|node| node.duration("1s", "3650d"))?
-                .or(defaults.tolerance),
-            max_body: max_body.or(defaults.max_body, |node| node.size("1B", "512MiB"))?,
-            start_at: start_at.optional(read_time)?,
-            livemode: livemode.or(Livemode::LiveOnceSeen, |node| match node.as_str() {
-                Some("both") => Ok(Livemode::Both),
-                _ => node
-                    .flag()
-                    .map(Livemode::Only)
-                    .map_err(|_| node.expected(r#"true, false or "both""#)),
-            })?,
-            reconcile: reconcile
-                .feature(|node| Reconcile::read(node, provider, api.as_ref(), &types))?,
-            types,
-            api,
-            place: node.place(),
-        };
-        if source.secrets.is_empty() {
-            return Err(
-                secrets.error(r#"needs at least one secret, such as [{ env = "WEBHOOK_SECRET" }]"#)
-            );
+        if let Some(api) = &mut self.api {
+            api.finish(&node.get("api"), provider)?;
         }
-        for entry in source
-            .secrets
+        if let Some(overrides) = &self.overrides {
+            overrides.finish(&node.get("event"))?;
+        }
+        if let Some(reconcile) = &mut self.reconcile {
+            reconcile.finish(
+                &node.get("reconcile"),
+                provider,
+                self.api.as_ref(),
+                &self.types,
+            )?;
+        }
+        if self.secrets.is_empty() {
+            return Err(node
+                .get("secrets")
+                .error(r#"needs at least one secret, such as [{ env = "WEBHOOK_SECRET" }]"#));
+        }
+        let key = |secret: &str| provider.key(secret, &self.key_options);
+        self.secrets
             .iter()
-            .filter(|entry| entry.secret.is_literal())
-        {
-            source.key(&entry.secret)?;
-        }
-        Ok(source)
+            .try_for_each(|entry| entry.secret.check(key))
     }
 }
 
-impl SourceSecret {
-    fn read(node: &Node<'_>) -> Result<Self, Error> {
-        if node.value.is_some_and(DeValue::is_table) {
-            node.fields(["env", "file", "value", "until"])?;
+impl<'de> Deserialize<'de> for Livemode {
+    fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        match current::kind() {
+            Kind::Boolean => bool::deserialize(value).map(Self::Only),
+            _ => values::notation(value, r#"true, false or "both""#, |text| {
+                (text == "both").then_some(Self::Both)
+            }),
         }
-        Ok(Self {
-            secret: Secret::read_among_other_keys(node)?,
-            until: node.get("until").optional(read_time)?,
-        })
     }
 }
 
-fn find_provider(name: &str) -> Result<Provider, String> {
-    Provider::find(name).ok_or_else(|| {
-        let names: Vec<_> = Provider::ALL
-            .iter()
-            .map(|provider| provider.name())
-            .collect();
-        format!("unknown provider; {}", suggest(name, &names))
+fn provider_names() -> Vec<&'static str> {
+    Provider::ALL
+        .iter()
+        .map(|provider| provider.name())
+        .collect()
+}
+
+fn provider<'de, D: Deserializer<'de>>(value: D) -> Result<Provider, D::Error> {
+    values::parse(value, |name| {
+        Provider::find(name)
+            .ok_or_else(|| format!("unknown provider; {}", suggest(name, &provider_names())))
     })
-}
-
-fn read_endpoint_id(node: &Node<'_>) -> Result<String, Error> {
-    match node.text()? {
-        id if id.contains('.') => Err(node.error("an endpoint id has no `.`")),
-        id => Ok(id.to_owned()),
-    }
-}
-
-fn read_time(node: &Node<'_>) -> Result<Timestamp, Error> {
-    let text = match node.value {
-        Some(DeValue::Datetime(time)) => time.to_string(),
-        _ => node.as_str().unwrap_or_default().to_owned(),
-    };
-    text.parse()
-        .map_err(|_| node.error("expected a time with its offset, such as 2027-01-31T00:00:00Z"))
 }

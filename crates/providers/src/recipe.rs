@@ -6,18 +6,23 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use jiff::Timestamp;
 use ring::hmac;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use crate::key::{Material, pem};
 use crate::verify::{Check, required, same};
 use crate::{Headers, Key, KeyError, Rejection, Request, parse_time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum Algorithm {
     HmacSha1,
     HmacSha256,
     HmacSha384,
     HmacSha512,
     Ed25519,
+    /// Only presets use this.
+    #[serde(skip)]
     EcdsaP256,
     /// The header holds the secret itself.
     Token,
@@ -25,7 +30,8 @@ pub enum Algorithm {
     Basic,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum Encoding {
     Text,
     Hex,

@@ -1,6 +1,7 @@
 //! Expressions and templates, which see one event and nothing else.
 //!
-//! minijinja parses and runs them. Where it would guess, round or make text of null, they are exact or fail.
+//! minijinja parses and runs them. Where minijinja would guess, round, or turn null into text, Hookwell gives the exact
+//! result or an error.
 
 mod arithmetic;
 mod budget;
@@ -24,27 +25,29 @@ use std::sync::Arc;
 use hookwell_providers::{Json, safe_text, unicode};
 use minijinja::Value;
 use minijinja::value::ValueKind;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
 
 use self::engine::Program;
 pub use self::error::{EvalError, SyntaxError};
 pub use self::scope::{EventFields, Scope};
 pub use self::template::Template;
 pub use self::url::UrlTemplate;
-use crate::Error;
-use crate::node::Node;
+use crate::read::values;
 
 const MAX_KEY_PARTS: usize = 32;
 const HALF_A_CHARACTER: &str = "text with half of a surrogate pair";
 
 /// A compiled expression. Cheap to clone.
-#[derive(Clone)]
+#[derive(Clone, JsonSchema)]
+#[schemars(with = "String", description = "An expression over the event.")]
 pub struct Expression(Arc<Compiled>);
 
 struct Compiled {
     source: String,
     value: Program,
     condition: Program,
-    /// A key that equals this has nothing of its event in it.
+    /// What the expression gives when every value from the event is empty. Such a key is refused.
     skeleton: Option<String>,
 }
 
@@ -179,9 +182,11 @@ impl Expression {
     pub(crate) fn is_constant(&self) -> bool {
         !rewrite::has_variable(self.source())
     }
+}
 
-    pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
-        node.parse(Self::compile)
+impl<'de> Deserialize<'de> for Expression {
+    fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        values::parse(value, Self::compile)
     }
 }
 

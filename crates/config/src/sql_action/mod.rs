@@ -1,77 +1,113 @@
-//! `[effects.NAME.sql]`: a statement, and the database that it runs on.
+//! An effect's `sql` and `handler` tables: the actions that run in a database transaction.
 
 mod verb;
 
-use crate::node::Node;
-use crate::services::postgres_url;
+use schemars::JsonSchema;
+use serde::de::Error as _;
+use serde::de::value::BorrowedStrDeserializer;
+use serde::{Deserialize, Deserializer};
+
+use crate::read::Node;
+use crate::read::current::{self, Kind};
+use crate::urls::postgres_url;
 use crate::{Error, Expression, Secret};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Sql {
     pub database: SqlDatabase,
     pub statement: String,
-    /// For `$1`, `$2` and so on.
+    /// Expressions for `$1`, `$2` and so on.
+    #[serde(default)]
     pub params: Vec<Expression>,
+    /// Default: "fail" for an UPDATE, else "ok".
+    #[serde(default)]
     pub no_rows: NoRows,
 }
 
 /// What becomes of a run whose statement changed no row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum NoRows {
     Fail,
     Retry,
+    #[default]
     Ok,
 }
 
-#[derive(Clone, Debug)]
+/// Rust code registered with the processor library.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Handler {
+    pub name: String,
+    /// Where its transaction runs. Default: "ledger".
+    #[serde(default)]
+    pub database: SqlDatabase,
+}
+
+/// "ledger" for Hookwell's own database, or a Postgres URL.
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(with = "Secret")]
 pub enum SqlDatabase {
-    /// Hookwell's own.
+    #[default]
     Ledger,
     Url(Secret),
 }
 
 impl Sql {
-    pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
-        let [database, statement, params, no_rows] =
-            node.fields(["database", "statement", "params", "no_rows"])?;
-        let (database, statement) = (SqlDatabase::read(&database)?, statement.text()?);
-        // An insert that meets a conflict, or a delete that finds nothing, leaves what was asked for. An update does not.
-        let usual = if verb::is_update(statement) {
-            NoRows::Fail
-        } else {
-            NoRows::Ok
-        };
-        Ok(Self {
-            database,
-            statement: statement.to_owned(),
-            params: params.list(Expression::read)?,
-            no_rows: no_rows.or(usual, |node| {
-                node.choice(&[
-                    ("fail", NoRows::Fail),
-                    ("retry", NoRows::Retry),
-                    ("ok", NoRows::Ok),
-                ])
-            })?,
-        })
+    pub(crate) fn finish(&mut self, node: &Node<'_>) {
+        // An insert that meets a conflict, or a delete that finds nothing, leaves the table as it was meant to be.
+        // An update that finds nothing does not.
+        if !node.has("no_rows") && verb::is_update(&self.statement) {
+            self.no_rows = NoRows::Fail;
+        }
+    }
+}
+
+impl Handler {
+    /// Reads the table, or a name alone.
+    pub(crate) fn read<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Self>, D::Error> {
+        match current::kind() {
+            Kind::String => Ok(Some(Self {
+                name: String::deserialize(value)?,
+                ..Self::default()
+            })),
+            _ => Self::deserialize(value).map(Some),
+        }
     }
 }
 
 impl SqlDatabase {
-    /// None for the ledger's.
+    /// How a database is written, for error messages.
+    pub(crate) const FORMS: &str = r#""ledger" or a URL"#;
+
+    /// The URL, unless this is the ledger's database.
     pub fn url(&self) -> Option<&Secret> {
         match self {
             Self::Ledger => None,
             Self::Url(url) => Some(url),
         }
     }
+}
 
-    pub(crate) fn read(node: &Node<'_>) -> Result<Self, Error> {
-        match node.as_str() {
-            Some("ledger") => Ok(Self::Ledger),
-            None if !node.is_set() => Err(node.expected(r#""ledger" or a URL"#)),
-            _ => Ok(Self::Url(Secret::read(node)?.check(|url| {
-                postgres_url(url).map_err(|cause| format!(r#"{cause}, or "ledger""#))
-            })?)),
+impl<'de> Deserialize<'de> for SqlDatabase {
+    fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        let url = match current::kind() {
+            Kind::Missing => return Err(current::expected(Self::FORMS)),
+            Kind::String => match String::deserialize(value)?.as_str() {
+                "ledger" => return Ok(Self::Ledger),
+                text => Secret::deserialize(BorrowedStrDeserializer::new(text))?,
+            },
+            _ => Secret::deserialize(value)?,
+        };
+        match url.check(|url| postgres_url(url).map_err(|cause| format!(r#"{cause}, or "ledger""#)))
+        {
+            Ok(()) => Ok(Self::Url(url)),
+            // The deserializer adds the place again.
+            Err(Error::Invalid { cause, .. } | Error::Absent { cause, .. }) => {
+                Err(D::Error::custom(cause))
+            }
+            Err(error) => Err(D::Error::custom(error)),
         }
     }
 }

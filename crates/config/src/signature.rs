@@ -1,0 +1,104 @@
+//! A `custom` source's `signature` table.
+
+use hookwell_providers::{Algorithm, CustomSignature, Encoding};
+use http::HeaderName;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+
+use crate::Error;
+use crate::read::{Node, values};
+
+/// How a `custom` provider signs. The defaults depend on the algorithm.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Signature {
+    /// The header that holds the signature.
+    #[serde(deserialize_with = "header_name")]
+    header: Option<String>,
+    /// What comes before the signature in that header.
+    #[serde(deserialize_with = "values::any_text")]
+    prefix: Option<String>,
+    /// Default: hmac-sha256.
+    algorithm: Option<Algorithm>,
+    /// How the signature is written.
+    #[schemars(with = "String", extend("enum" = ["hex", "base64", "base64url"]))]
+    encoding: Option<Encoding>,
+    /// How the secret is written.
+    secret_encoding: Option<Encoding>,
+    /// The text that is signed. It may use {body}, {timestamp}, {url}, {method} and {header:NAME}.
+    #[serde(deserialize_with = "values::any_text")]
+    signed: Option<String>,
+    /// The header that holds the time of sending.
+    #[serde(deserialize_with = "header_name")]
+    timestamp_header: Option<String>,
+}
+
+impl Signature {
+    pub fn finish(self, node: &Node<'_>) -> Result<CustomSignature, Error> {
+        let algorithm = self.algorithm.unwrap_or(Algorithm::HmacSha256);
+        let (header, prefix, encoding) = match algorithm {
+            Algorithm::Basic => (Some("authorization"), "Basic ", Encoding::Base64),
+            Algorithm::Token => (None, "", Encoding::Text),
+            _ => (None, "", Encoding::Hex),
+        };
+        if matches!(algorithm, Algorithm::Basic | Algorithm::Token) {
+            node.refuse(
+                &["secret_encoding", "signed", "timestamp_header"],
+                "this algorithm sends the secret itself, and signs nothing",
+            )?;
+        }
+        if self.encoding == Some(Encoding::Text) {
+            return Err(node
+                .get("encoding")
+                .error(r#"expected one of "hex", "base64", "base64url""#));
+        }
+        let encoding = self.encoding.unwrap_or(encoding);
+        let signature = CustomSignature {
+            header: node.require(
+                "header",
+                self.header.or(header.map(str::to_owned)),
+                "a string",
+            )?,
+            prefix: self.prefix.unwrap_or_else(|| prefix.to_owned()),
+            algorithm,
+            encoding,
+            secret_encoding: self.secret_encoding.unwrap_or(match algorithm {
+                // A public key is never plain text.
+                Algorithm::Ed25519 => encoding,
+                _ => Encoding::Text,
+            }),
+            signed: self.signed.unwrap_or_else(|| "{body}".to_owned()),
+            timestamp_header: self.timestamp_header,
+        };
+        let problem = |name: &str| match name {
+            "timestamp" if signature.timestamp_header.is_none() => {
+                Some("`{timestamp}` needs a `timestamp_header`")
+            }
+            "body" | "timestamp" | "url" | "method" => None,
+            _ if name
+                .strip_prefix("header:")
+                .is_some_and(|name| HeaderName::try_from(name).is_ok()) =>
+            {
+                None
+            }
+            _ => {
+                Some("the placeholders are {body}, {timestamp}, {url}, {method} and {header:NAME}")
+            }
+        };
+        if let Some(problem) = signature.placeholders().find_map(problem) {
+            return Err(node.get("signed").error(problem));
+        }
+        if signature.placeholders().next().is_none() {
+            return Err(node
+                .get("signed")
+                .error("signs nothing of the request; use {body}"));
+        }
+        Ok(signature)
+    }
+}
+
+fn header_name<'de, D: Deserializer<'de>>(value: D) -> Result<Option<String>, D::Error> {
+    values::parse(value, |text| {
+        HeaderName::try_from(text).map(|name| Some(name.to_string()))
+    })
+}
