@@ -153,7 +153,9 @@ impl Api {
             (None, Some(org)) => format!("/orgs/{}", org.0),
             (None, None) if self.hook_id.is_none() => return Ok(None),
             _ => {
-                return Err(node.error("a hook needs `hook_id` and exactly one of `repo` and `org`"));
+                return Err(
+                    node.error("a hook needs `hook_id` and exactly one of `repo` and `org`")
+                );
             }
         };
         let id = node.require("hook_id", self.hook_id.as_ref(), "a string")?;

@@ -19,7 +19,7 @@ pub struct Reconcile {
     #[serde(default = "time::<{ 5 * MINUTE }>")]
     #[serde(deserialize_with = "Time::<100, { 30 * DAY }>::read")]
     pub every: Duration,
-    /// How much of the log is read again each time. Default: 10m.
+    /// How much of the log is read again, for events that the provider lists late. Default: 10m.
     #[serde(default = "time::<{ 10 * MINUTE }>")]
     #[serde(deserialize_with = "Time::<0, { 30 * DAY }>::read")]
     pub overlap: Duration,

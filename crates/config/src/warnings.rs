@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use crate::{Action, Channel, Config, Effect, Header, Impact, Masks, Place, Secret, Source};
+use crate::{Action, Channel, Config, Effect, Impact, Place, Source};
 
 /// A risk, with its fix.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,86 +62,6 @@ impl Config {
         }
         warnings.sort_by_key(|warning| warning.place.line);
         warnings
-    }
-
-    /// What hides the secrets that can be read here, and those in URLs.
-    pub fn masks(&self) -> Masks {
-        let urls = self
-            .effects
-            .values()
-            .filter_map(|effect| match &effect.action {
-                Action::Http(http) => Some(&http.url),
-                Action::Sql(sql) => sql.database.url(),
-                Action::Handler(handler) => handler.database.url(),
-            });
-        let urls = urls
-            .chain([&self.database.url, &self.broker.url])
-            .chain(self.alerts.values().map(|alert| &alert.url));
-        // A key is often written straight into a header.
-        let headers = self
-            .effects
-            .values()
-            .flat_map(|effect| match &effect.action {
-                Action::Http(http) => &http.headers[..],
-                Action::Sql(_) | Action::Handler(_) => &[],
-            });
-        let constant = |(name, header): &(http::HeaderName, Header)| match header {
-            Header::Template(template)
-                if !["accept", "content-type", "user-agent"].contains(&name.as_str()) =>
-            {
-                template
-                    .constant()
-                    .filter(|text| text.len() >= 8)
-                    .map(Secret::literal)
-            }
-            _ => None,
-        };
-        Masks::new(
-            self.secrets().cloned().chain(headers.filter_map(constant)),
-            urls,
-        )
-    }
-
-    /// Every credential. URLs are left out, though they may hold one.
-    pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
-        let sources = self.sources.values().flat_map(|source| {
-            let api = source.api.as_ref().map(|api| api.credential.secret());
-            source
-                .secrets
-                .iter()
-                .map(|entry| &entry.secret)
-                .chain(&source.verify_token)
-                .chain(api)
-        });
-        let effects = self
-            .effects
-            .values()
-            .flat_map(|effect| match &effect.action {
-                Action::Http(http) => {
-                    let headers = http.headers.iter().filter_map(|(_, header)| match header {
-                        Header::Secret(secret) => Some(secret),
-                        Header::Template(_) => None,
-                    });
-                    headers
-                        .chain(&http.bearer)
-                        .chain(&http.signing_secret)
-                        .collect()
-                }
-                Action::Sql(_) | Action::Handler(_) => Vec::new(),
-            });
-        let alerts = self
-            .alerts
-            .values()
-            .filter_map(|alert| match &alert.channel {
-                Channel::Webhook { signing_secret } => signing_secret.as_ref(),
-                Channel::Slack => Some(&alert.url),
-                Channel::PagerDuty { routing_key } => routing_key.as_ref(),
-            });
-        sources
-            .chain(effects)
-            .chain(alerts)
-            .chain([&self.admin.token])
-            .chain(&self.admin.read_token)
     }
 
     fn review_source(&self, source: &Source, warn: &mut impl FnMut(&Place, &str)) {

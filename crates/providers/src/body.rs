@@ -1,4 +1,4 @@
-//! Turns a body's bytes into text and values. What cannot be decoded is an error, and never a guess.
+//! Parses a body as JSON or as a form.
 
 use std::borrow::Cow;
 
@@ -6,40 +6,11 @@ use encoding_rs::{Encoding, UTF_8};
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use crate::charset::{declared, decode, json_charset};
 use crate::{Headers, Json, Unreadable};
 
-/// A byte order mark overrides `charset`.
-pub(crate) fn text<'a>(
-    charset: &'static Encoding,
-    bytes: &'a [u8],
-) -> Result<Cow<'a, str>, Unreadable> {
-    match charset.decode(bytes) {
-        (text, _, false) => Ok(text),
-        (_, used, true) => Err(Unreadable::Undecodable(used.name())),
-    }
-}
-
-/// The charset that the content type names, if it names a known one.
-fn declared(headers: &Headers) -> Option<&'static Encoding> {
-    Encoding::for_label_no_replacement(
-        headers
-            .media_type()?
-            .get_param(mime::CHARSET)?
-            .as_str()
-            .as_bytes(),
-    )
-}
-
-/// JSON is UTF-8 whatever its label says (RFC 8259), and many clients add `charset=ISO-8859-1` unasked. So the label
-/// counts only for bytes that cannot be that.
-pub(crate) fn json_charset(headers: &Headers, body: &[u8]) -> &'static Encoding {
-    declared(headers)
-        .filter(|charset| !charset.is_ascii_compatible() || str::from_utf8(body).is_err())
-        .unwrap_or(UTF_8)
-}
-
 pub(crate) fn json(headers: &Headers, body: &[u8]) -> Result<Json, Unreadable> {
-    text(json_charset(headers, body), body)?.parse()
+    decode(json_charset(headers, body), body)?.parse()
 }
 
 /// A form as an object of strings. A repeated name gives a list.

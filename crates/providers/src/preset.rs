@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use crate::recipe::Recipe;
-use crate::samples::Template;
-use crate::scheme::Scheme;
+use crate::sample::Template;
 use crate::shape::Shape;
 
 pub(crate) struct Preset {
@@ -46,12 +45,6 @@ impl Preset {
             forwards: &[],
             sample: Template::PLAIN,
         }
-    }
-}
-
-impl Scheme for Preset {
-    fn preset(&self) -> &Preset {
-        self
     }
 }
 

@@ -2,55 +2,12 @@
 
 use std::borrow::Cow;
 
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use jiff::Timestamp;
-use ring::hmac;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
 use crate::key::{Material, pem};
+use crate::signature::{Algorithm, CustomSignature, Encoding, pieces};
 use crate::verify::{Check, required, same};
 use crate::{Headers, Key, KeyError, Rejection, Request, parse_time};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Algorithm {
-    HmacSha1,
-    HmacSha256,
-    HmacSha384,
-    HmacSha512,
-    Ed25519,
-    /// Only presets use this.
-    #[serde(skip)]
-    EcdsaP256,
-    /// The header holds the secret itself.
-    Token,
-    /// HTTP basic authentication. The secret is `user:password`.
-    Basic,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Encoding {
-    Text,
-    Hex,
-    Base64,
-    Base64Url,
-}
-
-/// A `custom` source's `signature`. Header names are in lower case.
-#[derive(Clone, Debug)]
-pub struct CustomSignature {
-    pub header: String,
-    pub prefix: String,
-    pub algorithm: Algorithm,
-    pub encoding: Encoding,
-    pub secret_encoding: Encoding,
-    /// May use `{body}`, `{timestamp}`, `{url}`, `{method}` and `{header:NAME}`.
-    pub signed: String,
-    pub timestamp_header: Option<String>,
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Recipe<'a> {
@@ -65,76 +22,6 @@ pub(crate) struct Recipe<'a> {
     pub milliseconds: bool,
 }
 
-impl Algorithm {
-    fn hmac(self) -> Option<hmac::Algorithm> {
-        match self {
-            Self::HmacSha1 => Some(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY),
-            Self::HmacSha256 => Some(hmac::HMAC_SHA256),
-            Self::HmacSha384 => Some(hmac::HMAC_SHA384),
-            Self::HmacSha512 => Some(hmac::HMAC_SHA512),
-            _ => None,
-        }
-    }
-}
-
-impl Encoding {
-    pub(crate) fn decode(self, text: &[u8]) -> Option<Vec<u8>> {
-        let unpadded = || {
-            str::from_utf8(text)
-                .ok()
-                .map(|text| text.trim_end_matches('='))
-        };
-        match self {
-            Self::Text => Some(text.to_vec()),
-            Self::Hex => hex::decode(text).ok(),
-            Self::Base64 => STANDARD_NO_PAD.decode(unpadded()?).ok(),
-            Self::Base64Url => URL_SAFE_NO_PAD.decode(unpadded()?).ok(),
-        }
-    }
-
-    pub(crate) fn encode(self, bytes: &[u8]) -> String {
-        match self {
-            Self::Text => String::from_utf8_lossy(bytes).into_owned(),
-            Self::Hex => hex::encode(bytes),
-            Self::Base64 => STANDARD.encode(bytes),
-            Self::Base64Url => URL_SAFE_NO_PAD.encode(bytes),
-        }
-    }
-}
-
-impl CustomSignature {
-    /// The names between braces in `signed`.
-    pub fn placeholders(&self) -> impl Iterator<Item = &str> {
-        pieces(&self.signed).filter_map(|(_, name)| name)
-    }
-
-    pub(crate) fn recipe(&self) -> Recipe<'_> {
-        Recipe {
-            header: &self.header,
-            prefix: &self.prefix,
-            algorithm: self.algorithm,
-            encoding: self.encoding,
-            secret_encoding: self.secret_encoding,
-            signed: &self.signed,
-            timestamp_header: self.timestamp_header.as_deref(),
-            milliseconds: false,
-        }
-    }
-}
-
-/// Each stretch of plain text, and the placeholder after it.
-fn pieces(template: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
-    template.split_inclusive('}').map(|piece| {
-        match piece
-            .strip_suffix('}')
-            .and_then(|open| open.rsplit_once('{'))
-        {
-            Some((text, name)) => (text, Some(name)),
-            None => (piece, None),
-        }
-    })
-}
-
 impl<'a> Recipe<'a> {
     /// The body's HMAC-SHA256 in hex, keyed with the secret's text.
     pub(crate) const fn usual(header: &'a str) -> Self {
@@ -146,6 +33,19 @@ impl<'a> Recipe<'a> {
             secret_encoding: Encoding::Text,
             signed: "{body}",
             timestamp_header: None,
+            milliseconds: false,
+        }
+    }
+
+    pub(crate) fn custom(signature: &'a CustomSignature) -> Self {
+        Self {
+            header: &signature.header,
+            prefix: &signature.prefix,
+            algorithm: signature.algorithm,
+            encoding: signature.encoding,
+            secret_encoding: signature.secret_encoding,
+            signed: &signature.signed,
+            timestamp_header: signature.timestamp_header.as_deref(),
             milliseconds: false,
         }
     }

@@ -122,3 +122,9 @@ pub(crate) trait Scheme: Sync {
         self.preset().sample.fill(event_type, id, time)
     }
 }
+
+impl Scheme for Preset {
+    fn preset(&self) -> &Preset {
+        self
+    }
+}

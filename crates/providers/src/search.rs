@@ -2,7 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 
-use crate::{Headers, Reading, body};
+use crate::{Headers, Reading, body, charset};
 
 /// Between letters or digits these join them into one value, as in `jo.ann@example.com`.
 const JOINS_BEFORE: &str = "-.+@'";
@@ -23,7 +23,7 @@ impl Search {
     /// A body that is not all readable is still searched, as far as it is.
     pub fn in_body(&self, headers: &Headers, bytes: &[u8]) -> bool {
         if !headers.is_form() {
-            return self.in_text(&body::json_charset(headers, bytes).decode(bytes).0);
+            return self.in_text(&charset::json_charset(headers, bytes).decode(bytes).0);
         }
         match body::form(headers, bytes) {
             Ok(form) => self.in_text(form.raw()) || self.in_form_fields(bytes),

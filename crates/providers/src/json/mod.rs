@@ -3,6 +3,7 @@
 
 mod number;
 mod pick;
+mod scan;
 mod string;
 
 use std::borrow::Cow;
@@ -17,11 +18,10 @@ use serde_json::value::RawValue;
 
 pub use self::number::{MAX_DIGITS, decimal, exact_float};
 pub(crate) use self::pick::{Field, pick, pick_into, without_bom};
+use self::scan::{is_too_deep, outside_strings};
 use self::string::StringBytes;
 pub use self::string::{quote, unicode};
 use crate::Unreadable;
-
-const MAX_DEPTH: usize = 127;
 
 /// A JSON value. Cheap to clone. `Display` gives its text, and `Debug` hides it.
 #[derive(Clone)]
@@ -52,7 +52,7 @@ pub enum Reading<'a> {
 impl Json {
     /// Reads UTF-8, which is what providers' APIs answer in.
     pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
-        crate::body::text(encoding_rs::UTF_8, bytes)?.parse()
+        crate::charset::decode(encoding_rs::UTF_8, bytes)?.parse()
     }
 
     pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
@@ -254,34 +254,6 @@ impl<'a, F: Fn(&RawValue) -> Json> Visitor<'a> for Fields<F> {
         }
         Ok(fields)
     }
-}
-
-/// The bytes of valid JSON that are no part of a string, with their offsets.
-fn outside_strings(json: &str) -> impl Iterator<Item = (usize, u8)> {
-    let (mut in_string, mut escaped) = (false, false);
-    json.bytes().enumerate().filter(move |&(_, byte)| {
-        let was_in_string = in_string;
-        in_string ^= byte == b'"' && !escaped;
-        escaped = byte == b'\\' && !escaped;
-        !was_in_string && !in_string
-    })
-}
-
-fn is_too_deep(json: &str) -> bool {
-    let mut depth = 0_usize;
-    // Counting brackets is far quicker than telling which are in strings, and nearly always enough.
-    json.bytes()
-        .filter(|byte| matches!(byte, b'[' | b'{'))
-        .count()
-        > MAX_DEPTH
-        && outside_strings(json).any(|(_, byte)| {
-            match byte {
-                b'[' | b'{' => depth += 1,
-                b']' | b'}' => depth -= 1,
-                _ => {}
-            }
-            depth > MAX_DEPTH
-        })
 }
 
 impl std::str::FromStr for Json {

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use crate::event::MAX_BATCH;
 use crate::preset::Preset;
 use crate::recipe::Recipe;
-use crate::samples::Template;
+use crate::sample::Template;
 use crate::scheme::Scheme;
 use crate::shape::At::Body;
 use crate::shape::Shape;

@@ -53,5 +53,5 @@ fn recipe(options: &KeyOptions) -> Recipe<'_> {
     options
         .signature
         .as_ref()
-        .map_or(Recipe::usual("x-signature"), |signature| signature.recipe())
+        .map_or(Recipe::usual("x-signature"), Recipe::custom)
 }

@@ -3,7 +3,7 @@
 use crate::json::pick;
 use crate::preset::Preset;
 use crate::recipe::Recipe;
-use crate::samples::Template;
+use crate::sample::Template;
 use crate::scheme::Scheme;
 use crate::shape::At::{Body, Digest};
 use crate::shape::Shape;

@@ -5,17 +5,18 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use ring::hmac;
 
+use super::github_objects::{EVENT, object_field, object_pointer};
+use super::github_sample;
 use crate::preset::Preset;
 use crate::scheme::Scheme;
 use crate::verify::{Check, any_hex_mac, required};
 use crate::{
     ApiPreset, Defaults, Event, Headers, Identity, Json, Key, KeyError, Lifecycle, Rejection,
-    Request, Sample, Unreadable, body, digest, json, safe_text, samples,
+    Request, Sample, Unreadable, body, digest, json, safe_text,
 };
 
 const SIGNATURE: &str = "x-hub-signature-256";
 pub(crate) const DELIVERY: &str = "x-github-delivery";
-pub(crate) const EVENT: &str = "x-github-event";
 
 const PRESET: Preset = Preset {
     // Some handlers insist on GitHub's user agent.
@@ -137,7 +138,7 @@ impl Scheme for GitHub {
     }
 
     fn sample(&self, event_type: &str, id: &str, time: Timestamp) -> Sample {
-        samples::github::event(event_type, id, time)
+        github_sample::event(event_type, id, time)
     }
 }
 
@@ -148,38 +149,4 @@ fn unwrap_form<'a>(headers: &Headers, body: &'a [u8]) -> Result<Cow<'a, [u8]>, U
     body::form_field(body, "payload")
         .map(Cow::Owned)
         .ok_or(Unreadable::MissingField("payload"))
-}
-
-/// The top-level field that holds what an event is about.
-pub(crate) fn object_field(event: &[u8]) -> Option<&'static str> {
-    object_pointer(event).strip_prefix('/')
-}
-
-/// Empty, meaning the whole payload, for events such as `push` that have no one object.
-fn object_pointer(event: &[u8]) -> &'static str {
-    match event {
-        b"check_run" => "/check_run",
-        b"check_suite" => "/check_suite",
-        b"commit_comment"
-        | b"discussion_comment"
-        | b"issue_comment"
-        | b"pull_request_review_comment" => "/comment",
-        b"deployment" => "/deployment",
-        b"deployment_status" => "/deployment_status",
-        b"discussion" => "/discussion",
-        b"installation" | b"installation_repositories" => "/installation",
-        b"issues" => "/issue",
-        b"label" => "/label",
-        b"milestone" => "/milestone",
-        b"organization" => "/organization",
-        b"package" => "/package",
-        b"pull_request" => "/pull_request",
-        b"pull_request_review" => "/review",
-        b"release" => "/release",
-        b"repository" => "/repository",
-        b"team" => "/team",
-        b"workflow_job" => "/workflow_job",
-        b"workflow_run" => "/workflow_run",
-        _ => "",
-    }
 }

@@ -6,7 +6,7 @@ use super::standard::{self, Standard};
 use crate::key::Material;
 use crate::preset::Preset;
 use crate::recipe::Recipe;
-use crate::samples::Template;
+use crate::sample::Template;
 use crate::scheme::Scheme;
 use crate::shape::At::{Body, Digest, Header};
 use crate::shape::Shape;

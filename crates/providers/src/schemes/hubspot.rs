@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::preset::Preset;
 use crate::recipe::Recipe;
-use crate::samples::Template;
+use crate::sample::Template;
 use crate::scheme::Scheme;
 use crate::shape::At::Body;
 use crate::shape::Shape;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::json::pick;
 use crate::preset::Preset;
 use crate::recipe::Recipe;
-use crate::samples::Template;
+use crate::sample::Template;
 use crate::scheme::Scheme;
 use crate::shape::At::{Body, Header};
 use crate::shape::Shape;

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use crate::event::MAX_BATCH;
 use crate::preset::Preset;
 use crate::recipe::Recipe;
-use crate::samples::Template;
+use crate::sample::Template;
 use crate::scheme::Scheme;
 use crate::shape::Shape;
 use crate::verify::{Check, same};

@@ -2,7 +2,7 @@
 
 use crate::preset::Preset;
 use crate::recipe::Recipe;
-use crate::samples::Template;
+use crate::sample::Template;
 use crate::shape::At::Body;
 use crate::shape::Shape;
 use crate::{Algorithm, Defaults, Encoding};

@@ -7,7 +7,7 @@ use ring::digest;
 
 use crate::key::Material;
 use crate::preset::Preset;
-use crate::samples::Template;
+use crate::sample::Template;
 use crate::scheme::Scheme;
 use crate::shape::{At::Body, Shape};
 use crate::verify::{Check, required, same, unix_seconds};

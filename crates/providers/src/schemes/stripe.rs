@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::stripe_objects;
+use super::{stripe_objects, stripe_sample};
 use crate::preset::Preset;
 use crate::scheme::Scheme;
 use crate::verify::{Check, any_hex_mac, required, unix_seconds};
 use crate::{
     ApiPreset, Defaults, Event, Headers, Json, Key, KeyError, Lifecycle, Rejection, Request,
-    Sample, Unreadable, api, body, json, samples,
+    Sample, Unreadable, api, body, json,
 };
 
 const SIGNATURE: &str = "stripe-signature";
@@ -139,6 +139,6 @@ impl Scheme for Stripe {
     }
 
     fn sample(&self, event_type: &str, id: &str, time: Timestamp) -> Sample {
-        samples::stripe::event(event_type, id, time)
+        stripe_sample::event(event_type, id, time)
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::preset::Preset;
 use crate::recipe::Recipe;
-use crate::samples::Template;
+use crate::sample::Template;
 use crate::scheme::Scheme;
 use crate::shape::Shape;
 use crate::verify::{Check, required, same};

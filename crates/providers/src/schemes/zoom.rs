@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::json::pick;
 use crate::preset::Preset;
 use crate::recipe::Recipe;
-use crate::samples::Template;
+use crate::sample::Template;
 use crate::scheme::Scheme;
 use crate::shape::At::Body;
 use crate::shape::Shape;

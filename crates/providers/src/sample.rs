@@ -1,8 +1,5 @@
 //! Invented events, shaped like each provider's, for `hookwell send`.
 
-pub(crate) mod github;
-pub(crate) mod stripe;
-
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -18,7 +15,7 @@ pub struct Sample {
 }
 
 impl Sample {
-    fn json(event_id: String, body: &Value) -> Self {
+    pub(crate) fn json(event_id: String, body: &Value) -> Self {
         Self {
             event_id,
             headers: Headers::from_iter([("content-type", "application/json")]),

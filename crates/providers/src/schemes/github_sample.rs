@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::schemes::github::{EVENT, object_field};
+use super::github_objects::{EVENT, object_field};
 use crate::{Sample, digest};
 
 pub(crate) fn event(event_type: &str, id: &str, time: Timestamp) -> Sample {
