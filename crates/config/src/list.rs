@@ -162,6 +162,7 @@ impl ListTable {
                 path: api_path(value)?,
                 ..Self::default()
             }),
+            Kind::Missing => Err(current::expected("a path or a table")),
             _ => Self::deserialize(value),
         }
     }

@@ -11,9 +11,9 @@ use url::{Url, form_urlencoded};
 use crate::{Action, Channel, Config, Header, Secret};
 
 const MASK: &str = "[secret]";
-/// Shorter text is in every answer by chance.
+/// Shorter secrets are not masked, since they would match ordinary text by chance.
 const SHORTEST: usize = 4;
-/// Parts of a URL that are shorter than these are taken for its words, not for a token.
+/// Parts of a URL that are shorter than these are taken for ordinary words rather than tokens.
 const SHORTEST_IN_QUERY: usize = 6;
 const SHORTEST_IN_PATH: usize = 10;
 
@@ -22,7 +22,7 @@ const SHORTEST_IN_PATH: usize = 10;
 pub struct Masks(Arc<[String]>);
 
 impl Config {
-    /// What hides the secrets that can be read here, and those in URLs.
+    /// Masks for every secret that this process can read, including those inside URLs.
     pub fn masks(&self) -> Masks {
         let urls = self
             .effects
@@ -169,7 +169,7 @@ pub fn basic_credentials(url: &Url) -> Option<String> {
     (pair != ":").then(|| STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>()))
 }
 
-/// As it is, and as JSON, URLs and HTML escape it.
+/// The secret as it is, and as JSON, URLs and HTML would escape it.
 fn spellings(secret: String) -> [String; 5] {
     let json = secret.replace('\\', "\\\\").replace('"', "\\\"");
     let html = secret

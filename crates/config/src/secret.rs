@@ -251,7 +251,7 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Literal(_) => f.write_str("[redacted]"),
-            // Such a name may well be the secret itself, pasted in the wrong place.
+            // A name with lower-case letters may be the secret itself, pasted in the wrong place.
             Self::Env(name) if name.contains(char::is_lowercase) => {
                 f.write_str("the environment variable that `env` names")
             }

@@ -4,7 +4,7 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-/// What each file held. Contents, since times say nothing of a swapped symlink or a restored copy.
+/// A hash of each file's contents. Modification times would miss a swapped symlink or a restored copy.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Stamps(Vec<(PathBuf, Option<u64>)>);
 

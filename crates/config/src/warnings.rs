@@ -1,4 +1,4 @@
-//! What is valid but probably not meant.
+//! Warnings about settings that are valid but risky.
 
 use std::fmt;
 

@@ -18,7 +18,7 @@ pub(crate) fn account_header(name: &str, account: Option<&str>) -> Headers {
     account.into_iter().map(|account| (name, account)).collect()
 }
 
-/// Reads a `Retry-After` value: seconds or a date. Nonsense is no hint.
+/// Reads a `Retry-After` value: seconds or a date. Anything else gives `None`.
 pub fn parse_retry_after(value: &str, now: SystemTime) -> Option<Duration> {
     let value = value.trim();
     if !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit()) {

@@ -1,10 +1,10 @@
-//! What identifying a delivery yields.
+//! The events that are found in a delivery.
 
 use jiff::Timestamp;
 
 use crate::digest;
 
-/// Each event of a batch becomes a row, so one request must not mean millions.
+/// The most events in one delivery. Each becomes a row in the ledger, so their number is limited.
 pub(crate) const MAX_BATCH: usize = 250_000;
 
 /// An event within a delivery. All of its text has passed through [`safe_text`](crate::safe_text).
@@ -28,7 +28,7 @@ impl Event {
     /// The type of an event that names none.
     pub const UNKNOWN_TYPE: &str = "unknown";
 
-    /// One of a batch, which stands or falls alone.
+    /// Reads one element of a batch. If it is unreadable, the others are not affected.
     pub(crate) fn element(
         body: Vec<u8>,
         read: impl FnOnce(&[u8]) -> Result<Self, Unreadable>,
@@ -54,9 +54,9 @@ impl Event {
 /// What tells events apart where the provider's id does not. Each is a digest.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Identity {
-    /// Events with one id and different variants are different events.
+    /// Two events that share an id are still different events if their variants differ.
     pub variant: Option<String>,
-    /// Events with one content are one event, whatever their ids.
+    /// Two events with the same content are the same event, even if their ids differ.
     pub content: Option<String>,
 }
 

@@ -34,7 +34,7 @@ pub(crate) enum Material {
         bytes: Vec<u8>,
         sha256: Box<hmac::Key>,
     },
-    /// Travels in each request, so it must never also serve as an HMAC key.
+    /// A secret that is sent in each request. It must never also serve as an HMAC key.
     Token(Vec<u8>),
     Ed25519 {
         public: Vec<u8>,
@@ -141,7 +141,7 @@ impl Key {
         Self { until, ..self }
     }
 
-    /// Whether this is more than a public key.
+    /// Whether it can sign, which a public key alone cannot.
     pub fn can_sign(&self) -> bool {
         !matches!(
             self.material,
@@ -207,7 +207,7 @@ impl Key {
     }
 }
 
-/// The bytes within PEM armour.
+/// The bytes within PEM armour. Unlike a strict parser, this accepts a key whose line breaks were lost in pasting.
 pub(crate) fn pem(text: &str) -> Option<Vec<u8>> {
     let base64: String = text.split("-----").nth(2)?.split_whitespace().collect();
     BASE64.decode(base64).ok()

@@ -1,4 +1,4 @@
-//! All that can be said of a provider as data. For some, that is all there is to say.
+//! The part of a provider that is described as data. Some providers need no code besides this.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ pub(crate) struct Preset {
     pub defaults: Defaults,
     pub signature: Recipe<'static>,
     pub shape: Shape,
-    /// Starts of the names of headers that describe the event.
+    /// Prefixes of the names of the headers that are passed on to destinations.
     pub forwards: &'static [&'static str],
     pub sample: Template,
 }

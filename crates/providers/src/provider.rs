@@ -120,7 +120,8 @@ impl Provider {
         self.0.identity(headers, body)
     }
 
-    /// Whether its types are a name, a dot and an action, of which the provider itself knows only the name.
+    /// Whether its types have the form `name.action`, as in `issues.opened`, where the provider subscribes by name
+    /// alone.
     pub fn has_actions(self) -> bool {
         self.0.has_actions()
     }
@@ -135,7 +136,7 @@ impl Provider {
         headers.into_storable()
     }
 
-    /// What tells the provider that a delivery is safe.
+    /// The response that tells the provider that its delivery has been accepted.
     pub fn acknowledgement(self, request: &Request<'_>) -> Answer {
         self.0.acknowledgement(request)
     }

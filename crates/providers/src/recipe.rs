@@ -18,7 +18,7 @@ pub(crate) struct Recipe<'a> {
     pub secret_encoding: Encoding,
     pub signed: &'a str,
     pub timestamp_header: Option<&'a str>,
-    /// As HubSpot counts, whose libraries also let the future pass.
+    /// The timestamp is in milliseconds, and one in the future is accepted. This is what HubSpot's libraries do.
     pub milliseconds: bool,
 }
 

@@ -1,4 +1,4 @@
-//! HTTP, as much of it as a provider needs.
+//! The HTTP requests and responses that providers deal with.
 
 use crate::Headers;
 

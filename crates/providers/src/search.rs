@@ -4,7 +4,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::{Headers, Reading, body, charset};
 
-/// Between letters or digits these join them into one value, as in `jo.ann@example.com`.
+/// Characters that are part of a value when they stand between letters or digits, as in `jo.ann@example.com`.
 const JOINS_BEFORE: &str = "-.+@'";
 const JOINS_AFTER: &str = "-.+@";
 
@@ -20,7 +20,7 @@ impl Search {
         }
     }
 
-    /// A body that is not all readable is still searched, as far as it is.
+    /// Searches a body. If only part of it can be decoded, that part is searched.
     pub fn in_body(&self, headers: &Headers, bytes: &[u8]) -> bool {
         if !headers.is_form() {
             return self.in_text(&charset::json_charset(headers, bytes).decode(bytes).0);
@@ -35,13 +35,14 @@ impl Search {
         body::form_fields(form).any(|(_, value)| self.in_text(&String::from_utf8_lossy(&value)))
     }
 
-    /// The text may be a part of some JSON, of JSON within that, or of a URL.
+    /// Searches text that may be escaped: as JSON, as JSON within JSON, or as part of a URL.
     pub fn in_text(&self, text: &str) -> bool {
         let deeper = |text: &String| text.contains('\\').then(|| unescape(text));
         std::iter::successors(Some(unescape(text)), deeper)
             .take(3)
             .any(|text| {
-                // A plus is a space only for a value that has one: in an address it joins.
+                // A `+` is read as a space only if the wanted value has a space. In an email address it is part of the
+                // value.
                 let spaced = if self.value.contains(' ') {
                     text.replace('+', " ")
                 } else {
@@ -53,7 +54,7 @@ impl Search {
             })
     }
 
-    /// For bytes of any kind, in which it cannot be told where a value ends.
+    /// Searches bytes of unknown format. Values have no clear end there, so part of a longer value matches too.
     pub fn may_be_in(&self, bytes: &[u8]) -> bool {
         let text = unescape(&String::from_utf8_lossy(bytes));
         let decoded = percent_decode_str(&text).decode_utf8_lossy().to_lowercase();

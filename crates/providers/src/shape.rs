@@ -15,7 +15,7 @@ pub(crate) enum At {
     Digest,
 }
 
-/// In each list, the first place that holds a value counts.
+/// Where each fact about an event is. Each list is tried in order, and the first place that has a value is used.
 pub(crate) struct Shape {
     /// The body is an array of events.
     pub batch: bool,

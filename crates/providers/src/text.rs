@@ -11,7 +11,7 @@ pub fn digest(bytes: &[u8]) -> String {
     hex::encode(ring::digest::digest(&SHA256, bytes))
 }
 
-/// One digest of several parts, whose boundaries count.
+/// One digest of several parts. Splitting the same bytes differently gives a different digest.
 pub(crate) fn digest_of(parts: &[&[u8]]) -> String {
     digest(
         parts

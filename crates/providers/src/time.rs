@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-/// As seconds this is the year 5138, and as milliseconds 1973.
+/// Divides Unix seconds from milliseconds. As seconds it would be the year 5138, and as milliseconds it is 1973.
 const MILLISECONDS_FROM: i64 = 100_000_000_000;
 
 /// Reads Unix seconds or milliseconds, RFC 3339, or a UTC time with no offset; from 1970 on.

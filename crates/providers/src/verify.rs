@@ -52,7 +52,7 @@ impl Rejection {
     }
 }
 
-/// What a request is judged against.
+/// The keys and the time that a request is verified against.
 pub(crate) struct Check<'a> {
     pub keys: &'a [Key],
     pub now: Timestamp,
@@ -60,7 +60,7 @@ pub(crate) struct Check<'a> {
 }
 
 impl Check<'_> {
-    /// The index of the first active key that `signed`.
+    /// The index of the first unexpired key for which `signed` is true.
     pub(crate) fn signer(&self, signed: impl Fn(&Key) -> bool) -> Result<usize, Rejection> {
         let mut rejection = Rejection::NoMatch;
         for (index, key) in self.keys.iter().enumerate().filter(|(_, key)| signed(key)) {

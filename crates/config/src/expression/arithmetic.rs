@@ -42,14 +42,14 @@ fn fractions(
     if operator == "**" {
         return power((a, a_below), b / b_below);
     }
-    // Over one denominator, which is made positive.
+    // Brings both numbers to a common, positive denominator.
     let sign = (&a_below * &b_below).signum();
     let (a, b, below) = (
         a * &b_below * &sign,
         b * &a_below * &sign,
         a_below * b_below * sign,
     );
-    // As in Python, it has the divisor's sign.
+    // As in Python, the remainder has the divisor's sign.
     let remainder = || match &a % &b {
         rest if !rest.is_zero() && rest.is_negative() != b.is_negative() => rest + &b,
         rest => rest,

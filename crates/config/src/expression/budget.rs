@@ -5,7 +5,8 @@
 
 use std::cell::Cell;
 
-/// For any event, and further for each of its bytes. So an expression costs little more than reading its event does.
+/// Every event gets `STEPS`, plus `STEPS_PER_BYTE` for each of its bytes. So an expression costs little more than
+/// reading its event does.
 const STEPS: usize = 100_000;
 const STEPS_PER_BYTE: usize = 2;
 const MOST_STEPS: usize = 5_000_000;
@@ -26,7 +27,7 @@ pub(super) fn open(event_bytes: usize) {
     RESULT_LIMIT.set(RESULT_BYTES + RESULT_BYTES_PER_BYTE * event_bytes);
 }
 
-/// Pays for one step that touches this many bytes. False once the budget is spent.
+/// Charges the budget for one step that touches this many bytes. Returns false once it is spent.
 pub(super) fn spend(bytes: usize) -> bool {
     spend_steps(1 + bytes / BYTES_PER_STEP)
 }
@@ -40,7 +41,7 @@ pub(super) fn steps_left() -> usize {
     STEPS_LEFT.get()
 }
 
-/// The most bytes of JSON or text that it may make.
+/// The most bytes of JSON or text that the evaluation may produce.
 pub(super) fn result_limit() -> usize {
     RESULT_LIMIT.get()
 }

@@ -34,7 +34,7 @@ pub(super) fn is_list(value: &Value) -> bool {
     matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable)
 }
 
-/// Two texts are equal only letter for letter: `"007"` is another id than `"7"`.
+/// Two strings are compared as text, never as numbers: `"007"` and `"7"` are different ids.
 pub(super) fn equal(a: &Value, b: &Value) -> Result<bool, Problem> {
     pay(a)?;
     let json = |value| Node::of(value).map(|json| json.raw());

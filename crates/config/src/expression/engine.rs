@@ -37,13 +37,14 @@ pub(super) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
         },
     );
     engine.add_filter("_number", number::from_digits);
-    // Fuel is set for a whole environment, so what a small event is not allowed is burnt first.
+    // minijinja gives every evaluation the same fuel. A small event is allowed less, so the difference is used up
+    // first.
     engine.add_filter("_start", |state: &State<'_, '_>, nothing: Value| {
         state
             .consume_fuel(FUEL.saturating_sub(budget::steps_left() as u64))
             .map(|()| nothing)
     });
-    // Inside the engine, as only there is it known which field an undefined value came from.
+    // This runs inside the engine, because only the engine knows which field an undefined value came from.
     engine.add_filter("_end", |value: Value| {
         json::defined_throughout(&value)
             .map(|()| value)

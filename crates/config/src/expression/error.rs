@@ -78,7 +78,7 @@ impl Problem {
         }
     }
 
-    /// The error that carries it out through the engine.
+    /// Wraps the problem in a minijinja error, so that the engine passes it up to the caller.
     pub fn at(self, expression: &str) -> minijinja::Error {
         match self {
             // The engine has yet to name an undefined field. An error with a source was labelled further in.

@@ -71,7 +71,7 @@ pub(super) fn filter(
         return Err(Problem::Null);
     }
     apply(state, name, value, rest).map_err(|problem| match problem {
-        // Every argument is defined, so it was something within one.
+        // The arguments themselves are defined, so the undefined value is inside one of them.
         Problem::Engine(error) if error.kind() == ErrorKind::UndefinedError && name != "tojson" => {
             Problem::ItemLacks
         }

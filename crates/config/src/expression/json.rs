@@ -74,7 +74,7 @@ impl Object for Node {
     }
 }
 
-/// Pays for looking at a value once.
+/// Charges the budget for reading a value once.
 pub(super) fn pay(value: &Value) -> Result<(), Problem> {
     budget::spend(value.as_str().map_or(0, str::len))
         .then_some(())

@@ -13,9 +13,9 @@ use super::error::Problem;
 /// A number that a float would round.
 #[derive(Debug)]
 pub(super) struct Long {
-    /// As JSON.
+    /// The number as JSON writes it.
     digits: String,
-    /// For a quotient that never ends, whose digits are the nearest float's. Calculating goes on from this.
+    /// The exact value of a quotient such as 1/3, which further arithmetic uses. `digits` then holds the nearest float.
     fraction: Option<Fraction>,
 }
 
@@ -128,7 +128,7 @@ pub(super) fn is_whole(value: &Value) -> bool {
     value.is_integer() || !value.is_number() && !value.to_string().contains('.')
 }
 
-/// The number that it means.
+/// The value of a number, or of text that holds one.
 pub(super) fn to_decimal(value: &Value) -> Result<BigDecimal, Problem> {
     match value {
         _ if value.is_none() => Err(Problem::Null),

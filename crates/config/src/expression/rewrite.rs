@@ -11,7 +11,7 @@ use minijinja::value::ValueKind;
 use super::SyntaxError;
 use super::lint::known;
 
-/// As a condition, the expression's result is its truth.
+/// Rewrites an expression. As a condition, the new code gives true or false instead of the value.
 pub(super) fn rewrite(source: &str, as_condition: bool) -> Result<String, SyntaxError> {
     let (expression, mut rewriter) = (parse_expr(source)?, Rewriter::new(source));
     match as_condition {
@@ -87,7 +87,7 @@ impl<'a> Rewriter<'a> {
             }
             Expr::Const(constant) => match constant.value.kind() {
                 ValueKind::String => quote(constant.value.as_str().unwrap_or_default()),
-                // From its digits, since the parser has rounded it.
+                // The number is read again from the source, since the parser has rounded it.
                 ValueKind::Number if !constant.value.is_integer() => {
                     format!("{}|_number", self.label(first).replace('_', ""))
                 }
@@ -209,7 +209,7 @@ impl<'a> Rewriter<'a> {
 
     fn binary(&mut self, first: usize, operator: &str, left: &Expr<'_>, right: &Expr<'_>) -> Code {
         let mut operand = |node: &Expr<'_>| match node {
-            // Joining takes an `if` without an `else` for nothing.
+            // When text is joined, an `if` without an `else` gives the empty string.
             Expr::IfExpr(choice) if operator == "~" && choice.false_expr.is_none() => Ok(format!(
                 "({} if {} else '')",
                 self.value(&choice.true_expr)?,
@@ -303,7 +303,7 @@ impl<'a> Rewriter<'a> {
         )
     }
 
-    /// What a field is taken from. A chain of fields stays as it was written, since errors quote it.
+    /// Rewrites the `a` of `a.b`. A chain of fields stays as it was written, since errors quote it.
     fn base(&mut self, node: &Expr<'_>) -> Code {
         match node {
             Expr::Var(_) | Expr::GetAttr(_) | Expr::GetItem(_) => self.value(node),

@@ -49,7 +49,7 @@ struct Variables {
     headers: Arc<HeadersVariable>,
     provider: Provider,
     parsed: OnceLock<Result<Parsed, Unreadable>>,
-    /// The payload is not the body's.
+    /// The payload holds a fetched or listed object, so it differs from the body.
     is_replaced: bool,
 }
 

@@ -64,7 +64,7 @@ impl UrlTemplate {
         let mut url = self.template.start.clone();
         for (expression, text) in &self.template.rest {
             let value = expression.eval_text(scope)?;
-            // `/users/` is not some user: it is all of them.
+            // An empty value would turn `/users/{{ id }}` into `/users/`, which addresses every user.
             if value.is_empty() && !url.contains('?') {
                 return Err(expression.unfit("an empty string", "a URL's path needs a value"));
             }

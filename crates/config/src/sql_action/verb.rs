@@ -18,7 +18,7 @@ pub(super) fn is_update(sql: &str) -> bool {
     verb == Some(&"update")
 }
 
-/// The tokens outside all parentheses and comments. A closing parenthesis stands for what it ends.
+/// The tokens outside all parentheses and comments. A parenthesized group is reduced to its closing parenthesis.
 fn outermost(mut sql: &str) -> Vec<&str> {
     let (mut tokens, mut depth) = (Vec::new(), 0_usize);
     while !sql.is_empty() {

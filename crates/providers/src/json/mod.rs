@@ -28,7 +28,7 @@ use crate::Unreadable;
 pub struct Json {
     document: Arc<str>,
     range: Range<usize>,
-    /// None for a scalar.
+    /// The items or fields, parsed on first use. `None` for a scalar.
     inside: Option<Arc<OnceLock<Inside>>>,
 }
 

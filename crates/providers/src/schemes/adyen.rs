@@ -77,7 +77,7 @@ impl Scheme for Adyen {
         if items.len() > MAX_BATCH {
             return Err(Rejection::Body("has too many notification items"));
         }
-        // Every item, as each has its own signature.
+        // Each item has its own signature, so all of them are verified.
         items
             .iter()
             .try_fold(None, |_, item| {
@@ -114,7 +114,8 @@ impl Scheme for Adyen {
         items.into_iter().map(alone).collect()
     }
 
-    /// A report's `pspReference` is its file's name, which every merchant account has.
+    /// Tells events apart by merchant account. A report's `pspReference` is a file name, which is the same in every
+    /// account.
     fn identity(&self, _: &Headers, body: &[u8]) -> Identity {
         let payload = Json::parse(body).unwrap_or_default();
         let account = payload["notificationItems"]["0"][ITEM]["merchantAccountCode"].id();
@@ -124,7 +125,7 @@ impl Scheme for Adyen {
         }
     }
 
-    /// Older webhooks need the words, and newer ones do not mind.
+    /// Adyen's older webhooks require the body `[accepted]`, and its newer ones ignore it.
     fn acknowledgement(&self, _: &Request<'_>) -> Answer {
         Answer::with("text/plain", "[accepted]")
     }
@@ -199,7 +200,7 @@ fn event(item: &RawValue) -> Result<Event, Unreadable> {
     let safe = |text: String| safe_text(text.as_bytes());
     let code = field("/eventCode").ok_or(Unreadable::MissingField("eventCode"))?;
     let reference = field("/pspReference").ok_or(Unreadable::MissingField("pspReference"))?;
-    // A changed outcome is news, not a duplicate.
+    // The outcome is part of the id, so that a changed outcome is not taken for a duplicate.
     let outcome = if text(item, "/success") == "false" {
         ":false"
     } else {

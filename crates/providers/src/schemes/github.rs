@@ -75,7 +75,7 @@ impl Scheme for GitHub {
         }])
     }
 
-    /// Each App that an event concerns gets its own body, under one delivery id.
+    /// When an event concerns several Apps, GitHub sends each a different body under the same delivery id.
     fn identity(&self, headers: &Headers, body: &[u8]) -> Identity {
         Identity {
             variant: unwrap_form(headers, body).ok().map(|json| digest(&json)),

@@ -28,7 +28,7 @@ const PRESET: Preset = Preset {
         ..Recipe::usual("x-gitlab-token")
     },
     shape: Shape {
-        // Not X-Gitlab-Event-UUID, which hooks triggered by a hook share.
+        // X-Gitlab-Event-UUID is not used, because a webhook shares it with those that it triggers.
         id: &[Header("webhook-id"), Header("idempotency-key"), Digest],
         r#type: &[Body(&["object_kind"]), Body(&["event_name"])],
         object_id: &[Body(&["object_attributes", "id"])],

@@ -58,7 +58,8 @@ impl Scheme for Linear {
         Ok(index)
     }
 
-    /// The id is not signed, and the body holds the millisecond of its sending.
+    /// Linear does not sign the id, so duplicates are also found by their body. That is safe because each body holds
+    /// the millisecond at which it was sent.
     fn identity(&self, _: &Headers, body: &[u8]) -> Identity {
         Identity {
             content: Some(digest(body)),

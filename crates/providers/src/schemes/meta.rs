@@ -15,7 +15,8 @@ use crate::{
     safe_text,
 };
 
-/// Each event repeats its envelope. Past this, the delivery is refused.
+/// The most bytes that a batch may grow to when it is split, since each event gets a copy of the envelope. A larger one
+/// is refused.
 const MAX_SPLIT_BYTES: usize = 64 << 20;
 
 const PRESET: Preset = Preset {
@@ -175,7 +176,7 @@ fn event(payload: &Json) -> Event {
         &change["value"]["messages"]["0"],
         &change["value"]["statuses"]["0"],
     );
-    // A status has its message's id, for each step and each member of a group.
+    // A message's id is not enough for a status: it is the same for every step and every member of a group.
     let of_status = text(&status["id"]).map(|_| {
         let parts = ["id", "status", "recipient_participant_id"].map(|name| text(&status[name]));
         safe_text(

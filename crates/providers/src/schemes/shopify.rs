@@ -20,7 +20,7 @@ const PRESET: Preset = Preset {
         ..Recipe::usual("x-shopify-hmac-sha256")
     },
     shape: Shape {
-        // Not the event id, which all deliveries caused by one action share.
+        // Shopify's event id is not used, because all deliveries caused by one action share it.
         id: &[Header("x-shopify-webhook-id"), Header("shopify-webhook-id")],
         r#type: &[Header("x-shopify-topic"), Header("shopify-topic")],
         action: &[Header("shopify-action")],
@@ -67,7 +67,8 @@ impl Scheme for Shopify {
         if events { EVENTS } else { PRESET.signature }.verify(request, check)
     }
 
-    /// Two subscriptions to one topic deliver one event under two ids. Without its time, equal bodies may be two events.
+    /// Two subscriptions to one topic deliver the same event under two ids, so duplicates are also found by content.
+    /// That needs the event's time, since two different events may have equal bodies.
     fn identity(&self, headers: &Headers, body: &[u8]) -> Identity {
         let header = |name| {
             let spellings = [format!("x-shopify-{name}"), format!("shopify-{name}")];

@@ -51,7 +51,7 @@ impl Scheme for Slack {
         check: &Check<'_>,
     ) -> Option<Result<Answer, Rejection>> {
         if request.headers.is_form() {
-            // Unsigned, and so it gets nothing but an empty 200.
+            // Slack's `ssl_check` request is unsigned, so it gets only an empty 200.
             let probe = form_urlencoded::parse(request.body)
                 .any(|(name, value)| name == "ssl_check" && value == "1");
             return probe.then(|| Ok(Answer::ok(Headers::new())));

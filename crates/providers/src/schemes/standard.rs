@@ -21,7 +21,7 @@ type Names = [&'static str; 3];
 pub(super) const WEBHOOK: Names = ["webhook-id", "webhook-timestamp", "webhook-signature"];
 const SVIX: Names = ["svix-id", "svix-timestamp", "svix-signature"];
 
-/// Each v1a signature costs a pass over the body, so a stranger must not choose how many.
+/// Checking a v1a signature reads the whole body, so the number checked for one request is limited.
 const MAX_SIGNATURES: usize = 16;
 
 const PRESET: Preset = Preset {
@@ -177,7 +177,7 @@ pub(super) fn verify(
     Ok(index)
 }
 
-/// One family for all three headers, so that the id that is stored is the id that was signed.
+/// Takes all three headers from the same family of names, so that the id that is stored is the id that was signed.
 fn names(headers: &Headers) -> Names {
     if headers.get(SVIX[2]).is_some() {
         SVIX

@@ -33,7 +33,7 @@ const PRESET: Preset = Preset {
         retries: false,
         ..Defaults::untimed("message.delivered")
     },
-    // Over what `message` gives.
+    // The signed text is built by `message`, not by this recipe.
     signature: Recipe {
         algorithm: Algorithm::HmacSha1,
         encoding: Encoding::Base64,
@@ -90,7 +90,7 @@ impl Scheme for Twilio {
     }
 
     fn identify(&self, request: &Request<'_>) -> Result<Vec<Event>, Unreadable> {
-        // Only fields that it can read name the event, so one in another charset does not keep it from being stored.
+        // Fields that are not UTF-8 are skipped here, so that they do not make the whole event unreadable.
         let payload = match request.headers.is_form() {
             true => {
                 Value::from_iter(body::form_fields(request.body).filter_map(|(name, value)| {
@@ -117,7 +117,7 @@ impl Scheme for Twilio {
             .or(field("EventType"))
             .or(object.map(|(_, noun, _)| *noun));
         let kind = kind.unwrap_or(Event::UNKNOWN_TYPE);
-        // A sid names the object, and comes again with each status: only all that was sent tells events apart.
+        // Every status of an object comes with the same sid, so the event's id has to cover all the fields.
         let content = match request.headers.is_form() {
             true => [canonical(request.query.as_bytes()), canonical(request.body)],
             false => [canonical(request.query.as_bytes()), digest(request.body)],
@@ -186,7 +186,7 @@ fn fields(form: &[u8]) -> BTreeSet<(Vec<u8>, Vec<u8>)> {
     body::form_fields(form).collect()
 }
 
-/// The same for any order and any encoding of the same fields.
+/// The result does not depend on the order of the fields, or on how they were encoded.
 fn canonical(form: &[u8]) -> String {
     let pairs = fields(form).into_iter();
     pairs
