@@ -21,6 +21,7 @@ mod http_wire;
 mod identity;
 mod incidents;
 mod kubernetes;
+mod layout;
 mod lifecycles;
 mod limits;
 mod order;
