@@ -17,7 +17,7 @@ const SMALL_BODY: usize = 64 * 1024;
 const HEAP_BODY: usize = 256 * 1024;
 
 pub(crate) struct Buffers {
-    /// Outlives a reload, as the bodies that it counts do.
+    /// The count is kept across reloads, because the bodies in memory are.
     held: Arc<AtomicUsize>,
     limit: usize,
     timeout: Duration,
@@ -92,7 +92,7 @@ impl Buffers {
 /// A body as far as it has arrived.
 enum Body {
     Heap(Vec<u8>),
-    /// Room for all of it, which takes memory only as it is filled and gives it back at once. A growing `Vec` leaves
+    /// Mapped pages for the whole body, which take memory only once filled and are freed at once. A growing `Vec` leaves
     /// its earlier copies with the allocator, which in a flood nearly doubles what is held.
     Mapped {
         pages: MmapMut,
@@ -138,7 +138,7 @@ impl Share {
 
     /// Gives the new total of all shares.
     pub fn resize(&mut self, bytes: usize) -> usize {
-        // Adding a wrapped difference subtracts.
+        // The difference wraps when the share shrinks, and adding it then subtracts.
         let change = bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes));
         let before = self.held.fetch_add(change, Ordering::Relaxed);
         before.wrapping_add(change)

@@ -56,13 +56,13 @@ impl Source {
         })
     }
 
-    /// Whether its sender sends a delivery again after a 503. Of a `custom` one, nobody knows.
+    /// Whether its sender sends a delivery again after a 503. A `custom` sender is assumed not to.
     pub fn retries(&self) -> bool {
         let provider = self.config.provider;
         provider.defaults().retries && provider.name() != Provider::CUSTOM.name()
     }
 
-    /// Also gives the answer that is due, for a delivery once it is confirmed.
+    /// Verifies the request and identifies its events. Also gives the answer, which for a delivery must wait for the confirm.
     pub fn judge(&self, received: Received, meters: &Meters) -> Result<(Judged, Answer), Refusal> {
         let Received {
             method,
@@ -91,14 +91,14 @@ impl Source {
         let answer = provider.acknowledgement(&request);
 
         if method == "GET" {
-            // Its fields are in the query, and from here on it is the form that a POST would have been.
+            // A GET has its fields in the query. From here on it is treated as a POST of the same form.
             body = std::mem::take(&mut query).into();
             headers.replace(Headers::from_iter([(
                 "content-type",
                 "application/x-www-form-urlencoded",
             )]));
         }
-        // A verified delivery is never thrown away for its shape.
+        // A verified delivery that cannot be parsed is kept, as one unreadable event.
         let events = self.config.identify(&Request {
             query: &query,
             ..Request::post(&headers, &body)

@@ -38,13 +38,13 @@ pub(crate) struct Ingest {
     pub meters: Arc<Meters>,
     pub rejections: Arc<crate::rejections::Rejections>,
     pub kept: Arc<Kept>,
-    /// Turns at judging a large body, which copies it more than once.
+    /// Limits how many large bodies are judged at once, since judging copies a body more than once.
     pub large_turns: Arc<Semaphore>,
 }
 
 /// What is left to do for a request that has been judged.
 enum Next {
-    /// Answer, for the reason that this word gives.
+    /// Only answer. The word says why, as a metric's label.
     Answer(&'static str),
     Publish(Parcel, Custody, Span),
 }
@@ -53,6 +53,7 @@ enum Next {
 enum Custody {
     /// The sender has it too, and will send it again.
     Sender(#[expect(dead_code, reason = "held until it is dropped")] Share),
+    /// The sender will not retry, so ingest keeps it if the broker does not.
     Ours(Unconfirmed),
 }
 
@@ -112,7 +113,7 @@ impl Ingest {
         }
     }
 
-    /// The answer, and a word for why it is due.
+    /// Reads, judges and publishes the request. Gives the answer, and the label under which it is counted.
     async fn accept(
         self: &Arc<Self>,
         source: &Arc<Source>,
@@ -153,7 +154,7 @@ impl Ingest {
 
         let (next, answer) = if received.body.len() > LARGE_BODY {
             let (ingest, source) = (self.clone(), source.clone());
-            // A task, so that a sender that hangs up does not take a whole delivery away unjudged.
+            // Judged in a task of its own, so that a complete delivery is not dropped if its sender hangs up.
             let judged = actix_web::rt::spawn(async move {
                 let turns = ingest.large_turns.clone();
                 let _turn = turns.acquire().await;
@@ -191,6 +192,7 @@ impl Ingest {
         Ok((next, answer))
     }
 
+    /// Encodes the delivery for the broker, and decides who holds it until it is confirmed.
     fn pack(
         &self,
         source: &Source,

@@ -14,7 +14,7 @@ use crate::body::Share;
 use crate::meters::Meters;
 use crate::rejections::Rejections;
 
-/// What a kept delivery takes beside its messages.
+/// The bytes that a kept delivery takes in addition to its messages.
 const OVERHEAD: usize = 512;
 const AT_ONCE: usize = 256;
 
@@ -64,7 +64,7 @@ impl Unconfirmed {
 
     /// Says whether there was room for it.
     pub fn keep(&mut self) -> bool {
-        // The other half is for live requests.
+        // Kept deliveries may take half of the limit. The other half is for live requests.
         let room = self.max_buffered / 2;
         (self.held.take()).is_some_and(|held| self.kept.add(held, room))
     }
@@ -122,7 +122,7 @@ impl Kept {
         }
     }
 
-    /// For when ingest stops.
+    /// Gives up on all that is still kept, when ingest stops.
     pub fn let_all_go(&self) {
         while let Some(held) = self.remove(0) {
             self.lose(&held, "ingest stopped before the broker was back");

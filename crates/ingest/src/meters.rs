@@ -135,7 +135,7 @@ impl Meters {
                 },
             ),
         ];
-        // A sender's own choice not to sample says nothing of what is wanted here.
+        // A trace that the sender does not sample is not continued, so that Hookwell's own sampling decides.
         let caller = request
             .headers()
             .get("traceparent")

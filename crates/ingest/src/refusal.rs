@@ -61,7 +61,7 @@ impl Refusal {
         }
     }
 
-    /// Whether it turns away what is, or may well be, a true delivery, before that could be kept.
+    /// Whether the refused request may be a real delivery, of which ingest has kept nothing.
     pub fn is_a_loss(&self) -> bool {
         matches!(
             self,

@@ -13,7 +13,7 @@ use crate::refusal::Refusal;
 
 const EVERY: Duration = Duration::from_secs(1);
 
-/// A configured source and a fixed word, so a sender cannot make more of these.
+/// What refusals are counted by: a configured source and a fixed word, so that a sender cannot grow the table.
 type Kind = (Option<Arc<str>>, &'static str);
 
 #[derive(Default)]
@@ -50,7 +50,7 @@ impl Rejections {
         }
     }
 
-    /// Counts stay until the broker has confirmed their report, so its outage is reported too.
+    /// Counts stay until the broker has confirmed their report, so refusals during its outage are reported later.
     pub async fn flush(&self, broker: &Broker) {
         let (kinds, due): (Vec<_>, Vec<_>) = self.pending().clone().into_iter().unzip();
         let counts: Vec<_> = due.iter().map(|report| report.count).collect();

@@ -28,7 +28,7 @@ const KEEP_ALIVE: Duration = Duration::from_secs(120);
 const NEW_BROKER_TIMEOUT: Duration = Duration::from_secs(20);
 /// At shutdown, how long kept deliveries wait for a broker that is away.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
-/// And how long the last report waits.
+/// At shutdown, how long the last report of refusals waits.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// The most large bodies that are judged at once, however many cores there are.
 const LARGE_TURNS: usize = 4;

@@ -16,14 +16,14 @@ use crate::effect::Effect;
 use crate::route::Router;
 use crate::wakes::Waker;
 
-pub(crate) struct Admin {
+pub(crate) struct Pipeline {
     pub ledger: Ledger,
     pub router: Arc<Router>,
     pub waker: Waker,
     pub subjects: Vec<Subject>,
 }
 
-impl Admin {
+impl Pipeline {
     fn effect_named(&self, name: &str) -> Result<&Effect, OperationError> {
         let found = self
             .router
@@ -98,7 +98,7 @@ fn done(effect: &Effect, text: &str) -> Vec<(RunKey, Hash)> {
         .collect()
 }
 
-impl hookwell_admin::Processor for Admin {
+impl hookwell_admin::Processor for Pipeline {
     fn wake(&self, runs: Vec<Woken>) -> BoxFuture<'_, ()> {
         async move { self.waker.wake_or_leave(&runs).await }.boxed()
     }

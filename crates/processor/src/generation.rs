@@ -16,11 +16,11 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use crate::Error;
-use crate::admin::Admin;
-use crate::attempt::{Attempter, Breaker, Fetcher, LARGE_BODY_BYTES};
+use crate::admin::Pipeline;
+use crate::attempt::{Attempter, BreakerFeed, Fetcher, LARGE_BODY_BYTES};
 use crate::effect::{Effect, fixed_slots};
 use crate::intake::{self, Intake, rejections};
-use crate::link::Link;
+use crate::link::BrokerLink;
 use crate::meters::Meters;
 use crate::progress::Probe;
 use crate::readiness::Readiness;
@@ -48,7 +48,7 @@ pub(crate) struct Checked {
 
 /// A config that the ledger knows, and that is connecting to the broker.
 pub(crate) struct Generation {
-    pub link: Arc<Link>,
+    pub link: Arc<BrokerLink>,
     checked: Checked,
     router: Arc<Router>,
     waker: Waker,
@@ -93,7 +93,7 @@ impl Checked {
     pub async fn register(
         mut self,
         meters: Arc<Meters>,
-        previous: Option<&Arc<Link>>,
+        previous: Option<&Arc<BrokerLink>>,
     ) -> Result<Generation, Error> {
         let registered = crate::ledger::prepare(&self.ledger, &self.config).await?;
         let effects = Effect::all(
@@ -105,7 +105,7 @@ impl Checked {
         self.broker.topology = Topology::Processor {
             ledger: identity.ok_or(Error::NoIdentity)?,
         };
-        let link = Link::to(self.broker.clone(), previous)?;
+        let link = BrokerLink::to(self.broker.clone(), previous)?;
         let broker = link.broker.clone();
         Ok(Generation {
             router: Arc::new(Router::new(self.config.sources.clone(), effects.clone())),
@@ -122,7 +122,7 @@ impl Generation {
         Backend {
             tokens: self.checked.tokens.clone(),
             ledger: self.checked.ledger.clone(),
-            processor: Arc::new(Admin {
+            processor: Arc::new(Pipeline {
                 ledger: self.checked.ledger.clone(),
                 router: self.router.clone(),
                 waker: self.waker.clone(),
@@ -220,7 +220,7 @@ impl Generation {
             waker: self.waker.clone(),
             meters: self.meters.clone(),
             fetcher,
-            breaker: Breaker::default(),
+            breaker: BreakerFeed::default(),
             large_bodies: Semaphore::new(LARGE_BODY_BYTES as usize),
             masks: config.masks(),
             release: config.processor.release.clone(),

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use hookwell_broker::{Broker, Settings, SettingsError};
 
-pub(crate) struct Link {
+pub(crate) struct BrokerLink {
     pub broker: Broker,
     pub settings: Settings,
 }
 
-impl Link {
+impl BrokerLink {
     /// `previous` if it has these settings, else a new one.
     pub fn to(
         settings: Settings,

@@ -15,11 +15,11 @@ use tokio_util::sync::DropGuard;
 
 use crate::Error;
 use crate::generation::{Checked, Generation};
-use crate::link::Link;
+use crate::link::BrokerLink;
 use crate::meters::Meters;
 use crate::readiness::Readiness;
 
-/// How long a new config gets to reach the ledger, and again the broker.
+/// How long a new config gets to reach the ledger. It gets as long again for the broker.
 const RELOAD_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Runs until it is told to stop, then finishes the attempts in flight. Needs tokio's multi-thread runtime.
@@ -37,7 +37,7 @@ struct Service {
     /// Stops the current generation.
     current: Option<DropGuard>,
     /// The current generation's link to the broker.
-    link: Option<Arc<Link>>,
+    link: Option<Arc<BrokerLink>>,
 }
 
 pub(crate) async fn serve(config: Config, handlers: Handlers, tasks: Tasks) -> Result<(), Error> {
@@ -107,7 +107,7 @@ pub(crate) async fn serve(config: Config, handlers: Handlers, tasks: Tasks) -> R
 }
 
 /// Waits until the queues turn out to be another ledger's: when the broker is first reached, or after a take-over.
-async fn refusal(link: &Link) -> Error {
+async fn refusal(link: &BrokerLink) -> Error {
     link.broker.foreign().await;
     Error::Foreign(link.settings.prefix.clone())
 }
@@ -117,7 +117,7 @@ async fn reload(
     config: &Config,
     handlers: &Handlers,
     meters: &Arc<Meters>,
-    current: Option<&Arc<Link>>,
+    current: Option<&Arc<BrokerLink>>,
 ) -> Result<Generation, Error> {
     let checked = Checked::new(config, handlers)?;
     let registered = timeout(RELOAD_TIMEOUT, checked.register(meters.clone(), current)).await;

@@ -30,7 +30,7 @@ pub struct ProviderApi {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum ApiError {
+pub enum FetchError {
     #[error("the API's rate limit is reached for {} s", .0.as_secs())]
     Limited(Duration),
     #[error("the API answered HTTP {0}")]
@@ -51,7 +51,7 @@ pub struct Fetched {
     pub body: Vec<u8>,
 }
 
-impl From<reqwest::Error> for ApiError {
+impl From<reqwest::Error> for FetchError {
     fn from(error: reqwest::Error) -> Self {
         Self::Unreachable(client::cause(error))
     }
@@ -125,7 +125,7 @@ impl ProviderApi {
         url: Url,
         account: &Headers,
         deadline: Instant,
-    ) -> Result<Fetched, ApiError> {
+    ) -> Result<Fetched, FetchError> {
         let token = self
             .base
             .as_ref()
@@ -146,15 +146,15 @@ impl ProviderApi {
                 if token.is_some() {
                     self.hold_until(Instant::now() + wait);
                 }
-                return Err(ApiError::Limited(wait));
+                return Err(FetchError::Limited(wait));
             }
             if !response.status().is_success() {
-                return Err(ApiError::Status(response.status()));
+                return Err(FetchError::Status(response.status()));
             }
             let mut body = Vec::new();
             while let Some(chunk) = response.chunk().await? {
                 if body.len() + chunk.len() > MAX_ANSWER_BYTES {
-                    return Err(ApiError::TooLarge);
+                    return Err(FetchError::TooLarge);
                 }
                 body.extend_from_slice(&chunk);
             }
@@ -165,17 +165,17 @@ impl ProviderApi {
         };
         timeout_at(deadline, exchange)
             .await
-            .map_err(|_| ApiError::Timeout)?
+            .map_err(|_| FetchError::Timeout)?
     }
 
-    fn take_turn(&self, deadline: Instant) -> Result<Instant, ApiError> {
+    fn take_turn(&self, deadline: Instant) -> Result<Instant, FetchError> {
         let mut next = self
             .next_request
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
         let turn = Instant::now().max(*next);
         if turn >= deadline {
-            return Err(ApiError::Limited(turn - Instant::now()));
+            return Err(FetchError::Limited(turn - Instant::now()));
         }
         *next = turn + self.spacing;
         Ok(turn)

@@ -5,7 +5,7 @@ use tokio::net::TcpSocket;
 
 use crate::Error;
 
-/// The standard library's 128 drops connections in a burst.
+/// The standard library's backlog of 128 drops connections in a burst.
 const BACKLOG: u32 = 4096;
 
 /// Binds a listener for actix's `HttpServer::listen`, and logs `listening` with the fields

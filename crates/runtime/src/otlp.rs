@@ -83,7 +83,7 @@ pub(crate) fn resource(service: &'static str) -> Resource {
         .build()
 }
 
-/// On a thread that nobody joins, since the exporters block, and for longer than they are told to.
+/// Flushes on a thread that nobody joins, because the exporters block for longer than their own timeouts.
 pub(crate) async fn flush<T>(shut_down: impl FnOnce() -> T + Send + 'static) {
     let (done, flushed) = tokio::sync::oneshot::channel();
     let _ = std::thread::Builder::new().spawn(move || {

@@ -7,7 +7,7 @@ use hookwell_config::{Fetch, Scope, UrlTemplate};
 use hookwell_destinations::{Job, Outcome, in_setting};
 use hookwell_ledger::{EventFacts, Fault};
 use hookwell_providers::Json;
-use hookwell_reconcile::{ApiError, Apis, ProviderApi};
+use hookwell_reconcile::{Apis, FetchError, ProviderApi};
 use reqwest::{StatusCode, Url};
 
 use crate::Error;
@@ -97,10 +97,10 @@ impl Fetcher {
                     format!("fetch: in the API's answer, {cause}"),
                 ))
             })?,
-            Err(ApiError::Status(StatusCode::NOT_FOUND)) if event.rank == DELETED => {
+            Err(FetchError::Status(StatusCode::NOT_FOUND)) if event.rank == DELETED => {
                 return Ok(None);
             }
-            Err(ApiError::Status(StatusCode::NOT_FOUND))
+            Err(FetchError::Status(StatusCode::NOT_FOUND))
                 if self
                     .always
                     .as_ref()
@@ -114,18 +114,18 @@ impl Fetcher {
     }
 }
 
-fn outcome_of(error: &ApiError) -> Outcome {
+fn outcome_of(error: &FetchError) -> Outcome {
     let fault = |cause: &str| Fault::new(format!("fetch: {cause}"), format!("fetch: {error}"));
     match error {
-        ApiError::Status(StatusCode::NOT_FOUND) => Outcome::GaveUp(Fault::new(
+        FetchError::Status(StatusCode::NOT_FOUND) => Outcome::GaveUp(Fault::new(
             "fetch: gone",
             "fetch: the object is gone (HTTP 404)",
         )),
-        ApiError::Status(status) => Outcome::Error(fault(&format!("HTTP {}", status.as_u16()))),
-        ApiError::Limited(wait) => Outcome::Throttled(fault("rate limited"), *wait),
-        ApiError::Unreachable(_)
-        | ApiError::Timeout
-        | ApiError::TooLarge
-        | ApiError::Credential(_) => Outcome::Error(fault("no answer")),
+        FetchError::Status(status) => Outcome::Error(fault(&format!("HTTP {}", status.as_u16()))),
+        FetchError::Limited(wait) => Outcome::Throttled(fault("rate limited"), *wait),
+        FetchError::Unreachable(_)
+        | FetchError::Timeout
+        | FetchError::TooLarge
+        | FetchError::Credential(_) => Outcome::Error(fault("no answer")),
     }
 }

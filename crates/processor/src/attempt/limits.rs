@@ -31,12 +31,12 @@ pub(super) async fn pace(ledger: &Ledger, effect: &Effect) -> Result<(), hookwel
 
 /// This replica's side of the effect's breaker, which is kept in the ledger.
 #[derive(Default)]
-pub(crate) struct Breaker {
+pub(crate) struct BreakerFeed {
     /// The ledger has a count of failures that the next success must reset.
     failing: AtomicBool,
 }
 
-impl Breaker {
+impl BreakerFeed {
     /// A claim has shown failures, which may be another replica's.
     pub fn saw_failures(&self) {
         self.failing.store(true, Ordering::Relaxed);

@@ -16,7 +16,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
 pub(crate) use self::fetch::Fetcher;
-pub(crate) use self::limits::Breaker;
+pub(crate) use self::limits::BreakerFeed;
 use crate::effect::Effect;
 use crate::meters::Meters;
 use crate::record::{Report, verdict};
@@ -37,7 +37,7 @@ pub(crate) struct Attempter {
     pub waker: Waker,
     pub meters: Arc<Meters>,
     pub fetcher: Fetcher,
-    pub breaker: Breaker,
+    pub breaker: BreakerFeed,
     pub large_bodies: Semaphore,
     pub masks: Masks,
     pub release: String,

@@ -25,9 +25,9 @@ pub(crate) const PREFETCH: u16 = 64;
 const BATCH_EVENTS: usize = 1000;
 const BATCH_BYTES: usize = 1024 * 1024;
 
-/// A message that has come back this often may be what kills its consumers, or only have been beside one that does.
+/// A message that has been redelivered this often may be crashing processors, so its deliveries are stored one at a time.
 const SUSPECT_RETURNS: i64 = 3;
-/// A delivery that was alone in intake for this many deaths is to blame.
+/// A delivery is quarantined once this many processors have died while storing it alone.
 const MOST_DEATHS: i32 = 3;
 
 #[derive(Default)]

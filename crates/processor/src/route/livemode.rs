@@ -15,7 +15,7 @@ impl LiveSources {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Whether the event could change what is known, or be judged wrongly by it.
+    /// Whether the event has a mode, and its source is not yet known to be live. The ledger must then be asked.
     pub fn is_unsure_of(&self, event: &EventFacts) -> bool {
         event.livemode.is_some() && !self.known().contains(&event.source)
     }

@@ -18,7 +18,7 @@ use crate::Error;
 use crate::meters::Meters;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// After this, an alert whose sender died is another's to send.
+/// After this long, another replica may send an alert whose sender has died.
 const LEASE: Duration = Duration::from_secs(15);
 
 pub(crate) struct Alerts {

@@ -13,7 +13,7 @@ use reqwest::StatusCode;
 use serde_json::json;
 
 use self::compare::judge;
-use crate::api::ApiError;
+use crate::api::FetchError;
 use crate::pages::{Item, Pages, set};
 use crate::pass::{ActivePass, Found, PassError};
 
@@ -132,7 +132,7 @@ impl Checker<'_> {
         if suspects.is_empty() {
             return Ok(());
         }
-        // What an unfinished run is about to change is not judged, and our side has had time to move on.
+        // An object with an unfinished run is not judged. The other rows are read again, as they may have changed since.
         let in_flight = ledger.objects_in_flight(&source.name, &suspects).await?;
         let (unjudged, suspects): (Vec<_>, Vec<_>) =
             suspects.into_iter().partition(|id| in_flight.contains(*id));
@@ -159,7 +159,7 @@ impl Checker<'_> {
             &utf8_percent_encode(id, NOT_IN_SEGMENTS).to_string(),
         );
         let object = match active.get(&active.url(&path)?, &Headers::new()).await {
-            Err(ApiError::Status(StatusCode::NOT_FOUND)) => return Ok(Some(finding)),
+            Err(FetchError::Status(StatusCode::NOT_FOUND)) => return Ok(Some(finding)),
             fetched => Json::parse(&fetched?.body)?,
         };
         // An API that wraps its lists usually wraps single objects alike.

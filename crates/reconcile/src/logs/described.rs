@@ -36,7 +36,7 @@ pub(super) async fn read(recovery: &mut Recovery<'_>, log: &EventList) -> Result
                 .collect();
             let mut found = Found::json(Event::default(), headers, body);
 
-            // As its webhook would have been read, where the item is enough for that.
+            // The item is identified as its webhook would have been, if it holds enough for that.
             let pushed = source
                 .identify(&Request::post(&found.headers, &found.body))
                 .ok()

@@ -6,7 +6,7 @@ use hookwell_config::{Field, List, TimeFormat};
 use hookwell_providers::{Event, Headers, Json, Provider, Request, Unreadable, safe_text};
 
 use super::recovery::Recovery;
-use crate::api::ApiError;
+use crate::api::FetchError;
 use crate::pages::{Item, Pages};
 use crate::pass::{Found, PassError};
 
@@ -49,7 +49,7 @@ pub(super) async fn read(recovery: &mut Recovery<'_>, hook: &str) -> Result<(), 
         for summary in recovery.lacking(wanted, |summary| &summary.guid).await? {
             // One delivery that cannot be read must not keep the older ones from being recovered before they expire.
             match recover(recovery, hook, &summary).await {
-                Err(error @ PassError::Api(ApiError::Limited(_))) => return Err(error),
+                Err(error @ PassError::Api(FetchError::Limited(_))) => return Err(error),
                 Err(error) if failures.len() >= MAX_FAILURES => return Err(error),
                 recovered => failures.extend(recovered.err()),
             }

@@ -8,7 +8,7 @@ use reqwest::{StatusCode, Url};
 use serde_json::json;
 
 use super::recovery::Recovery;
-use crate::api::ApiError;
+use crate::api::FetchError;
 use crate::pages::{Item, Pages};
 use crate::pass::{ActivePass, Found, PassError};
 
@@ -31,7 +31,7 @@ pub(super) async fn read(recovery: &mut Recovery<'_>) -> Result<(), PassError> {
     for id in connected {
         // One account that fails must not keep the others' events from being recovered.
         match read_account(recovery, Some(&id)).await {
-            Err(PassError::Api(ApiError::Status(StatusCode::FORBIDDEN)))
+            Err(PassError::Api(FetchError::Status(StatusCode::FORBIDDEN)))
                 if accounts == Accounts::Seen =>
             {
                 refusing.push(id)
@@ -58,7 +58,7 @@ async fn forget_disconnected(
         if connected.contains(&id) {
             return Err(PassError::Account(
                 id,
-                Box::new(ApiError::Status(StatusCode::FORBIDDEN).into()),
+                Box::new(FetchError::Status(StatusCode::FORBIDDEN).into()),
             ));
         }
         if !active.pass.dry_run {
@@ -143,7 +143,7 @@ async fn read_list(
                 .identify(&Request::post(&found.headers, &found.body))?
                 .pop()
                 .unwrap_or_default();
-            // From the item, since an `event` override may have failed. That event is stored as unreadable.
+            // The time is read from the item itself, because an event whose `event` override failed has none.
             let created = &value["created"];
             let time = TimeFormat::Seconds
                 .parse(created)

@@ -4,12 +4,12 @@ use hookwell_broker::PublishError;
 use hookwell_config::EvalError;
 use hookwell_providers::Unreadable;
 
-use crate::api::ApiError;
+use crate::api::FetchError;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PassError {
     #[error(transparent)]
-    Api(#[from] ApiError),
+    Api(#[from] FetchError),
     #[error("the ledger: {0}")]
     Ledger(#[from] hookwell_ledger::Error),
     #[error(transparent)]

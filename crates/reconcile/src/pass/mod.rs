@@ -16,7 +16,7 @@ use reqwest::Url;
 use tokio::time::{Instant, sleep};
 
 pub(crate) use self::error::PassError;
-use crate::api::{ApiError, Fetched, ProviderApi};
+use crate::api::{FetchError, Fetched, ProviderApi};
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -31,7 +31,7 @@ pub(crate) struct ActivePass<'a> {
     broker: &'a Broker,
     api: &'a ProviderApi,
     tally: Mutex<Tally>,
-    /// The last error that another try got past.
+    /// The last error after which a request was tried again.
     retried: Mutex<Option<String>>,
 }
 
@@ -115,7 +115,7 @@ impl<'a> ActivePass<'a> {
     }
 
     /// Waits out rate limits and passing errors, a few times.
-    pub async fn get(&self, url: &Url, account: &Headers) -> Result<Fetched, ApiError> {
+    pub async fn get(&self, url: &Url, account: &Headers) -> Result<Fetched, FetchError> {
         let mut tries = 0;
         loop {
             let error = match self
@@ -129,9 +129,9 @@ impl<'a> ActivePass<'a> {
             let backoff = Duration::from_millis(250 << tries);
             let wait = match &error {
                 _ if tries == RETRIES => return Err(error),
-                ApiError::Limited(wait) if *wait <= LONGEST_WAIT => backoff.max(*wait),
-                ApiError::Status(status) if status.is_server_error() => backoff,
-                ApiError::Unreachable(_) | ApiError::Timeout => backoff,
+                FetchError::Limited(wait) if *wait <= LONGEST_WAIT => backoff.max(*wait),
+                FetchError::Status(status) if status.is_server_error() => backoff,
+                FetchError::Unreachable(_) | FetchError::Timeout => backoff,
                 _ => return Err(error),
             };
             *lock(&self.retried) = Some(error.to_string());
