@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::body::{Buffers, Share};
 use crate::delivery::{Judged, Received, Source};
-use crate::kept::{Held, Kept, Unconfirmed};
+use crate::kept::{Kept, KeptDelivery, Unconfirmed};
 use crate::meters::Meters;
 use crate::refusal::Refusal;
 
@@ -158,12 +158,12 @@ impl Ingest {
             let judged = actix_web::rt::spawn(async move {
                 let turns = ingest.large_turns.clone();
                 let _turn = turns.acquire().await;
-                web::block(move || ingest.judge(&source, received, share, trace)).await
+                web::block(move || ingest.examine(&source, received, share, trace)).await
             });
             let judged = judged.await.ok().and_then(Result::ok);
             judged.ok_or(Refusal::Overloaded)??
         } else {
-            self.judge(source, received, share, trace)?
+            self.examine(source, received, share, trace)?
         };
         match next {
             Next::Answer(result) => Ok((answer, result)),
@@ -176,7 +176,7 @@ impl Ingest {
     }
 
     /// All the work on a request that takes time in proportion to its size.
-    fn judge(
+    fn examine(
         &self,
         source: &Source,
         received: Received,
@@ -210,7 +210,7 @@ impl Ingest {
         let custody = match event_to_keep {
             None => Custody::Sender(share),
             Some(event) => {
-                let held = Held {
+                let held = KeptDelivery {
                     source: source.config.name.as_str().into(),
                     event,
                     parcel: parcel.clone(),

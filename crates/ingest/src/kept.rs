@@ -19,7 +19,7 @@ const OVERHEAD: usize = 512;
 const AT_ONCE: usize = 256;
 
 /// A verified delivery, and its place within `max_buffered`.
-pub(crate) struct Held {
+pub(crate) struct KeptDelivery {
     pub source: Arc<str>,
     /// Its first event's id, by which a person can have it sent again.
     pub event: String,
@@ -37,20 +37,20 @@ pub(crate) struct Kept {
 #[derive(Default)]
 struct Store {
     /// Oldest first.
-    deliveries: VecDeque<Held>,
+    deliveries: VecDeque<KeptDelivery>,
     bytes: usize,
 }
 
 /// A delivery that is kept when this is dropped, unless it was confirmed. That covers a sender that hangs up, which ends
 /// the request's handler wherever it is waiting.
 pub(crate) struct Unconfirmed {
-    held: Option<Held>,
+    held: Option<KeptDelivery>,
     kept: Arc<Kept>,
     max_buffered: usize,
 }
 
 impl Unconfirmed {
-    pub fn new(held: Held, kept: Arc<Kept>, max_buffered: usize) -> Self {
+    pub fn new(held: KeptDelivery, kept: Arc<Kept>, max_buffered: usize) -> Self {
         Self {
             held: Some(held),
             kept,
@@ -129,8 +129,8 @@ impl Kept {
         }
     }
 
-    fn lose(&self, held: &Held, cause: &str) {
-        let Held { source, event, .. } = held;
+    fn lose(&self, held: &KeptDelivery, cause: &str) {
+        let KeptDelivery { source, event, .. } = held;
         tracing::error!(
             source = &**source,
             event,
@@ -142,7 +142,7 @@ impl Kept {
             .note_lost(source, StatusCode::SERVICE_UNAVAILABLE, cause);
     }
 
-    fn add(&self, mut held: Held, room: usize) -> bool {
+    fn add(&self, mut held: KeptDelivery, room: usize) -> bool {
         let bytes = held.parcel.size() + OVERHEAD;
         let mut store = self.store();
         if store.bytes + bytes > room {
@@ -160,7 +160,7 @@ impl Kept {
         true
     }
 
-    fn remove(&self, position: usize) -> Option<Held> {
+    fn remove(&self, position: usize) -> Option<KeptDelivery> {
         let mut store = self.store();
         let held = store.deliveries.remove(position)?;
         store.bytes -= held.share.bytes();

@@ -79,7 +79,7 @@ impl Gate {
     }
 
     /// Whether replicas must take turns to claim.
-    pub(crate) fn is_shared(&self, limits: &Limits) -> bool {
+    pub(crate) fn spans_replicas(&self, limits: &Limits) -> bool {
         limits.concurrency.is_some() || limits.spacing.is_some() || self.probe(limits).is_some()
     }
 
@@ -132,7 +132,7 @@ impl Connection {
     }
 
     /// Holds the gate until this transaction ends, and says how many runs may pass.
-    pub(crate) async fn gate_enter(
+    pub(crate) async fn gate_lock(
         &self,
         effect: EffectId,
         limits: &Limits,
@@ -153,7 +153,7 @@ impl Connection {
         Ok(gate.allowance(limits, processing))
     }
 
-    pub(crate) async fn gate_pass(
+    pub(crate) async fn gate_count(
         &self,
         effect: EffectId,
         limits: &Limits,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hookwell_admin::{Backend, Tokens};
 use hookwell_broker::{Queue, RESCUE_PREFETCH, RESCUED, Settings, Topology};
-use hookwell_config::{Config, Secret};
+use hookwell_config::{Config, Masks, Secret};
 use hookwell_destinations::{Destination, Handlers};
 use hookwell_ledger::Ledger;
 use hookwell_ledger::reconcile::Subject;
@@ -44,6 +44,7 @@ pub(crate) struct Checked {
     fetchers: Vec<Fetcher>,
     reconcilers: Vec<Reconciler>,
     alerts: Alerts,
+    masks: Masks,
 }
 
 /// A config that the ledger knows, and that is connecting to the broker.
@@ -82,6 +83,7 @@ impl Checked {
             },
             reconcilers: Reconciler::all(config, &apis, check_pool)?,
             alerts: Alerts::new(config)?,
+            masks: config.masks(),
             config: config.clone(),
             ledger,
             destinations,
@@ -222,7 +224,7 @@ impl Generation {
             fetcher,
             breaker: BreakerFeed::default(),
             large_bodies: Semaphore::new(LARGE_BODY_BYTES as usize),
-            masks: config.masks(),
+            masks: self.checked.masks.clone(),
             release: config.processor.release.clone(),
             queue: queue.clone(),
         };

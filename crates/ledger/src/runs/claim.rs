@@ -80,7 +80,7 @@ impl Ledger {
         if let Err(closed) = gate.allowance(limits, 0) {
             return Ok(Err(closed));
         }
-        let shared = gate.is_shared(limits);
+        let shared = gate.spans_replicas(limits);
         let mut claim = Claim {
             examined: wakes.len(),
             failing: gate.failures > 0,
@@ -117,7 +117,7 @@ impl Ledger {
     ) -> Result<Result<(), Closed>, Error> {
         let db = self.begin().await?;
         if shared {
-            match db.gate_enter(effect.id, limits).await? {
+            match db.gate_lock(effect.id, limits).await? {
                 Ok(allowance) => claim.examined = allowance.min(wakes.len()),
                 Err(closed) => return db.commit().await.map(|()| Err(closed)),
             }
@@ -129,7 +129,7 @@ impl Ledger {
             db.runs_claim(effect, wakes, limits, Some(&sorted))
         )?;
         if shared && !runs.is_empty() {
-            db.gate_pass(effect.id, limits, runs.len()).await?;
+            db.gate_count(effect.id, limits, runs.len()).await?;
         }
         db.commit().await?;
         claim.runs.extend(runs);

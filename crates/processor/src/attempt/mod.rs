@@ -50,7 +50,7 @@ impl Attempter {
         let effect = &*self.effect;
         let mut span = crate::spans::attempt(&self.meters.traces, &self.queue, effect, &run);
         let trace = span.place();
-        // Begun as a success, which is how a transaction that commits the attempt with its work records it.
+        // It starts as `Processed`, because a SQL effect stores this row in the transaction that does its work.
         let mut attempt = Attempt {
             run: run.run,
             number: run.attempt,
@@ -128,7 +128,7 @@ impl Attempter {
         }
         let paced = timeout_at(deadline, limits::pace(&self.ledger, &self.effect)).await;
         paced.map_err(|_| too_late())?.map_err(ledger_away)?;
-        // A process that was frozen past its lease must not act on waking.
+        // A process that was frozen past its lease must not send when it resumes.
         if Instant::now() >= deadline {
             return Err(too_late());
         }

@@ -32,7 +32,7 @@ pub async fn probe(config: &Config) -> Vec<(String, Option<String>)> {
         let trial = match &effect.action {
             Action::Sql(sql) => Trial::writing(&sql.database, &sql.statement, sql.params.len()),
             Action::Handler(handler) => Trial::writing(&handler.database, "select", 0),
-            _ => continue,
+            Action::Http(_) => continue,
         };
         trials.push((effect.place.to_string(), trial));
     }

@@ -59,7 +59,7 @@ impl Intake {
             while messages.len() > 0 {
                 let started = std::time::Instant::now();
                 let mut batch;
-                (batch, messages) = fill_apart(self.router.clone(), messages).await;
+                (batch, messages) = fill_on_blocking_thread(self.router.clone(), messages).await;
                 let _spans =
                     crate::spans::intake(&self.meters.traces, &self.queue, &mut batch.events);
                 let Some((woken, stored)) = stop.run_until_cancelled(self.store_batch(batch)).await
@@ -173,9 +173,9 @@ impl Intake {
     }
 }
 
-/// Fills a batch on a blocking thread, since a large body would hold up an async one. `block_in_place` costs more
+/// A large body would hold up an async thread. `block_in_place` costs more
 /// memory here, because it moves the runtime from thread to thread and each has a heap of its own.
-async fn fill_apart(
+async fn fill_on_blocking_thread(
     router: Arc<Router>,
     mut messages: IntoIter<Message>,
 ) -> (Batch, IntoIter<Message>) {

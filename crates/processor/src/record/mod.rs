@@ -1,4 +1,4 @@
-//! Records an effect's attempts in batches, wakes what waited for them, and only then settles their messages.
+//! Records an effect's attempts in batches, then settles their wakes and wakes the runs that waited for them.
 
 mod verdict;
 
@@ -45,11 +45,11 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    /// Runs until every sender is gone. Tasks in `acks` hold messages until the broker confirms their successors.
+    /// Runs until every sender is gone. A task in `acks` acks a wake once the wake that replaces it is confirmed.
     pub async fn run(self, mut reports: mpsc::Receiver<Report>, acks: Tasks) {
         let mut batch = Vec::new();
         while reports.recv_many(&mut batch, usize::MAX).await > 0 {
-            // Under `concurrency` there is no waiting, because the next attempts need this very statement.
+            // Under `concurrency` there is no waiting, because no new attempt can start until these are recorded.
             if (2..FULL_BATCH).contains(&batch.len()) && self.effect.config.concurrency.is_none() {
                 let fill = async {
                     while batch.len() < FULL_BATCH

@@ -102,7 +102,7 @@ impl Router {
         self.live.exchange(ledger, &[]).await
     }
 
-    /// Gives an event whose id another event has an id of its own, and routes it under that.
+    /// For an event whose id belongs to a different event: adds a suffix to the id, and routes it again.
     pub fn route_as_variant(&self, mut event: NewEvent) -> NewEvent {
         let variant = event.variant.take().unwrap_or_default();
         event.facts.event_id =

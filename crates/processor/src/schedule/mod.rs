@@ -38,14 +38,14 @@ pub(crate) struct Worker {
     /// None while the effect is paused or blocked.
     inbox: Option<Subscription>,
     /// Due wakes whose runs are still to be claimed.
-    held: Vec<(Wake, Ticket)>,
+    due: Vec<(Wake, Ticket)>,
     blockage: Blockage,
     slots: Arc<Semaphore>,
     reports: mpsc::Sender<Report>,
     recorded: Arc<Notify>,
     /// Not supervised: a panic in an attempt costs only that attempt, whose lease then expires.
     attempts: TaskTracker,
-    /// The recorder, and tasks that hold messages until the broker confirms their successors.
+    /// The recorder, and the tasks that ack a wake once the wake that replaces it is confirmed.
     acks: Tasks,
 }
 
@@ -63,7 +63,7 @@ impl Worker {
             waker: attempter.waker.clone(),
             attempter: Arc::new(attempter),
             inbox: None,
-            held: Vec::new(),
+            due: Vec::new(),
             blockage: Blockage::default(),
             slots: Arc::new(Semaphore::new(effect.slots())),
             reports,
@@ -90,7 +90,7 @@ impl Worker {
             .is_some()
         {
             let lease_ends = Instant::now() + self.effect.limits.lease;
-            // A claim is never cancelled: one that committed unheard would cost its runs an attempt and a lease.
+            // A claim is never cancelled: it might commit all the same, and cost its runs an attempt and a lease.
             match self.claim().await {
                 Ok(Ok(claim)) => {
                     outage = None;
@@ -109,14 +109,14 @@ impl Worker {
         self.acks.drain().await;
     }
 
-    /// Leases as many of the held wakes' runs as there are free slots, unless the effect's limits allow none now.
+    /// Leases as many of the due wakes' runs as there are free slots, unless the effect's limits allow none now.
     async fn claim(&mut self) -> Result<Result<Claim, Closed>, hookwell_ledger::Error> {
         let effect = &self.effect;
         let room = self
             .slots
             .available_permits()
             .saturating_sub(effect.slots() - effect.window());
-        let wakes = self.held.iter().take(room.max(1));
+        let wakes = self.due.iter().take(room.max(1));
         let wakes: Vec<_> = wakes
             .map(|(wake, _)| (RunId(wake.run), wake.number))
             .collect();
@@ -137,7 +137,7 @@ impl Worker {
                 .spawn(async move { waker.wake_or_leave(&claim.released).await });
         }
         let mut claimed: HashMap<_, _> = claim.runs.into_iter().map(|run| (run.run, run)).collect();
-        for (wake, ticket) in self.held.drain(..claim.examined) {
+        for (wake, ticket) in self.due.drain(..claim.examined) {
             self.effect.progress.took(wake.issued_at);
             // A wake that claimed nothing is stale or doubled, or its run is waiting, superseded or leased.
             let Some(run) = claimed.remove(&RunId(wake.run)) else {
@@ -159,7 +159,7 @@ impl Worker {
         loop {
             self.gather().await;
             self.wait_unblocked().await;
-            if !self.held.is_empty() {
+            if !self.due.is_empty() {
                 return;
             }
         }
@@ -191,7 +191,7 @@ impl Worker {
         self.effect.progress.set_subscription(None);
         self.effect.progress.set_idle(false);
         self.inbox = None;
-        self.held.clear();
+        self.due.clear();
     }
 
     /// Waits until there is a free slot and a due wake for it.
@@ -210,19 +210,19 @@ impl Worker {
         if let Some(inbox) = self
             .inbox
             .as_mut()
-            .filter(|_| !self.held.is_empty() && self.held.len() < window)
+            .filter(|_| !self.due.is_empty() && self.due.len() < window)
             && let Some(messages) = inbox.next_batch(window).now_or_never()
         {
-            self.sort(messages);
+            self.keep_due(messages);
         }
-        while self.held.is_empty() {
+        while self.due.is_empty() {
             let Some(inbox) = &mut self.inbox else {
                 self.resume().await;
                 continue;
             };
             let subscribed = inbox.is_subscribed();
             match timeout(IDLE_AFTER, inbox.next_batch(window)).await {
-                Ok(messages) => self.sort(messages),
+                Ok(messages) => self.keep_due(messages),
                 Err(_) => self
                     .effect
                     .progress
@@ -246,7 +246,7 @@ impl Worker {
     }
 
     /// Keeps the wakes that are due, and sends the others on their next hop through the retry ladder.
-    fn sort(&mut self, messages: Vec<Message>) {
+    fn keep_due(&mut self, messages: Vec<Message>) {
         self.effect.progress.set_idle(false);
         let now = Timestamp::now().as_microsecond();
         let mut early = Vec::new();
@@ -255,7 +255,7 @@ impl Worker {
                 self.effect.progress.took(wake.issued_at);
                 early.push((wake, ticket));
             } else {
-                self.held.push((wake, ticket));
+                self.due.push((wake, ticket));
             }
         }
         if !early.is_empty() {
