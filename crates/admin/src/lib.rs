@@ -20,7 +20,7 @@ pub use requests::{Backfill, Done, Erasure, Matched, PassRequest, ReplayRequest}
 pub use server::{Backend, serve};
 
 /// What the API needs from the processor that serves it.
-pub trait Processor: Send + Sync + 'static {
+pub trait Operations: Send + Sync + 'static {
     /// Sends these runs their messages. If that fails, the sweep finds them.
     fn wake(&self, runs: Vec<Woken>) -> BoxFuture<'_, ()>;
 

@@ -8,7 +8,8 @@ use actix_web::web::Data;
 use actix_web::{FromRequest, HttpMessage, HttpRequest};
 use hookwell_ledger::browse::{IncidentView, PassView, ReplayView};
 use hookwell_ledger::reconcile::Subject;
-use hookwell_ledger::{Erased, IncidentId, Ledger, MessageId, ReplayId, Resolution, Resolved};
+use hookwell_ledger::{Erased, Ledger, Resolution, Resolved};
+use hookwell_model::{IncidentId, MessageId, ReplayId};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -16,7 +17,7 @@ use crate::auth::Access;
 use crate::error::{ApiError, found};
 use crate::requests::{Backfill, Done, Erasure, Matched, PassRequest, Paused, ReplayRequest};
 use crate::sought::SoughtText;
-use crate::{OperationError, Processor};
+use crate::{OperationError, Operations};
 
 const MAX_KEYS: usize = 1000;
 /// The ledger would cut a longer text short.
@@ -24,7 +25,7 @@ const MAX_NOTE_BYTES: usize = 2000;
 
 pub(crate) struct Operator {
     ledger: Ledger,
-    processor: Arc<dyn Processor>,
+    operations: Arc<dyn Operations>,
     actor: String,
 }
 
@@ -55,7 +56,7 @@ impl FromRequest for Operator {
             Some(Self {
                 ledger: request.app_data::<Data<Ledger>>()?.get_ref().clone(),
                 processor: request
-                    .app_data::<Data<dyn Processor>>()?
+                    .app_data::<Data<dyn Operations>>()?
                     .clone()
                     .into_inner(),
                 actor: format!("{name}{way} from {}", request.peer_addr()?.ip()),
@@ -115,7 +116,7 @@ impl Operator {
             .unwrap_or_else(|| "all failed runs".to_owned());
         self.audited("replay", &detail, false, async {
             let (id, first) = self.ledger.replay_begin(replay, filter, &detail).await?;
-            self.processor.wake(first).await;
+            self.operations.wake(first).await;
             let matched = found(self.ledger.replay(id).await?, id)?
                 .matched
                 .unsigned_abs();
@@ -158,7 +159,7 @@ impl Operator {
     pub async fn backfill(&self, request: &Backfill) -> Result<Matched, ApiError> {
         self.audited("backfill", &describe(request), request.dry_run, async {
             let matched = self
-                .processor
+                .operations
                 .backfill(&request.effect, request.since, request.dry_run)
                 .await?;
             Ok((Matched::count(matched), format!("{matched} created")))
@@ -184,7 +185,7 @@ impl Operator {
             &format!("effect={effect}, keys={}", keys.len()),
             *dry_run,
             async {
-                let matched = self.processor.mark_done(effect, keys, *dry_run).await?;
+                let matched = self.operations.mark_done(effect, keys, *dry_run).await?;
                 Ok((Matched::count(matched), format!("{matched} new")))
             },
         )
@@ -193,7 +194,7 @@ impl Operator {
 
     pub async fn reconcile(&self, request: &PassRequest) -> Result<PassView, ApiError> {
         let subject = request.subject()?;
-        if !self.processor.subjects().contains(&subject) {
+        if !self.operations.subjects().contains(&subject) {
             return Err(ApiError::NotFound(match subject {
                 Subject::Source(name) => {
                     format!("there is no source `{name}` with `reconcile` set")
@@ -281,7 +282,7 @@ impl Operator {
                 self.ledger.quarantine_read(id).await?,
                 format_args!("message {id}"),
             )?;
-            self.processor.requeue(message).await?;
+            self.operations.requeue(message).await?;
             self.ledger.quarantine_release(id, since).await?;
             Ok((Matched::count(1), "sent to intake".to_owned()))
         })

@@ -3,7 +3,8 @@
 
 use hookwell_ledger::browse::RunFilter;
 use hookwell_ledger::reconcile::Subject;
-use hookwell_ledger::{Erase, Replay, ReplayId};
+use hookwell_ledger::{Erase, Replay};
+use hookwell_model::ReplayId;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::de::Error as _;

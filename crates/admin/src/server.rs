@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::ApiError;
-use crate::{Processor, Tokens, api, console};
+use crate::{Operations, Tokens, api, console};
 
 const MAX_REQUEST_BYTES: usize = 1024 * 1024;
 
@@ -26,7 +26,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 pub struct Backend {
     pub tokens: Tokens,
     pub ledger: Ledger,
-    pub processor: Arc<dyn Processor>,
+    pub operations: Arc<dyn Operations>,
 }
 
 async fn provide(
@@ -37,7 +37,7 @@ async fn provide(
     let Backend {
         tokens,
         ledger,
-        processor,
+        operations,
     } = backend.borrow().clone();
     let mut data = Extensions::new();
     data.insert(Data::new(tokens));

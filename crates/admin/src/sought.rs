@@ -1,6 +1,7 @@
 //! Finds the text that an erasure looks for in bodies, headers and messages.
 
-use hookwell_ledger::{Content, Sought};
+use hookwell_ledger::Sought;
+use hookwell_model::Content;
 use hookwell_providers::{Headers, Search};
 
 pub(crate) struct SoughtText<'a>(&'a str, Search);

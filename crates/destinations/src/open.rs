@@ -1,7 +1,8 @@
 //! Makes the destination that an effect's config asks for.
 
 use hookwell_config::{Action, Config, Effect, SqlDatabase};
-use hookwell_ledger::{Ledger, Pool, Target};
+use hookwell_ledger::{Ledger, Target};
+use hookwell_postgres::Pool;
 
 use crate::handler::{Handlers, Rust};
 use crate::http::Http;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use hookwell_config::EvalError;
-use hookwell_ledger::{Fault, Outcome as OutcomeKind};
+use hookwell_model::{Fault, OutcomeKind};
 
 #[derive(Debug)]
 pub enum Outcome {

@@ -1,6 +1,7 @@
 //! Runs an effect's writes in the transaction that also proves its run done.
 
-use hookwell_ledger::{Attempt, Commit, Error, Fault, Session, Target, Work};
+use hookwell_ledger::{Attempt, Commit, Error, Session, Target, Work};
+use hookwell_model::Fault;
 use tokio::time::{Instant, timeout_at};
 
 use crate::{Job, Outcome};

@@ -1,9 +1,9 @@
 //! Which sources and effects the ledger knows.
 
-use hookwell_model::NameClash;
+use hookwell_model::{EffectId, NameClash};
 
 use crate::connection::{Connection, column};
-use crate::{EffectId, Error, Ledger};
+use crate::{Error, Ledger};
 
 /// An effect as the config describes it.
 pub struct EffectName<'a> {

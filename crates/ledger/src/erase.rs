@@ -1,10 +1,11 @@
 //! Erasure: clears what can be read of some events. Their hashes stay, so a second delivery still does nothing.
 
+use hookwell_model::{Content, EventId, Hash, RunKey};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::connection::{Connection, column};
-use crate::{Content, Error, EventId, Hash, Ledger, RunKey, events};
+use crate::{Error, Ledger, events};
 
 /// What to erase, within one source.
 #[derive(Clone, Copy)]

@@ -1,10 +1,11 @@
 //! An event as the ledger holds it.
 
 use bytes::Bytes;
+use hookwell_model::{Content, EventFacts, EventId};
 use jiff::Timestamp;
 use tokio_postgres::Row;
 
-use crate::{Content, Error, EventFacts, EventId, Ledger};
+use crate::{Error, Ledger};
 
 /// The headers as they are stored: a `name:value` line each. HTTP allows no line break in a header.
 pub(crate) fn header_lines(content: &Content) -> Vec<u8> {

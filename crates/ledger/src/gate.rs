@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use hookwell_model::EffectId;
 use tokio_postgres::Row;
 
 use crate::connection::Connection;
-use crate::{EffectId, Error, Ledger};
+use crate::{Error, Ledger};
 
 /// Under a rate limit, runs are claimed up to this long before they may be sent.
 const RATE_HORIZON: Duration = Duration::from_millis(100);

@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use hookwell_model::{Content, EffectId, EventFacts, EventId, Hash, IncidentKind};
 use jiff::Timestamp;
 
 use crate::connection::{Connection, column};
 use crate::events::header_lines;
 use crate::runs::woken;
 use crate::text::storable;
-use crate::{
-    Content, EffectId, Error, EventFacts, EventId, Hash, IncidentKind, Ledger, Routed, Woken,
-};
+use crate::{Error, Ledger, Routed, Woken};
 
 pub struct NewEvent {
     pub facts: EventFacts,

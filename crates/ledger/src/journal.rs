@@ -1,9 +1,11 @@
 //! Writes the plain lists: the audit trail, rejected requests and the overview's counts.
 
+use hookwell_model::IncidentKind;
+
 use crate::browse::{RejectionView, Tally};
 use crate::connection::column;
 use crate::text::storable;
-use crate::{Error, IncidentKind, Ledger};
+use crate::{Error, Ledger};
 
 const KEPT_REJECTIONS: i64 = 10_000;
 

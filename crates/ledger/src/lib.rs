@@ -28,12 +28,7 @@ pub use effects::{EffectName, Registered};
 pub use erase::*;
 pub use events::StoredEvent;
 pub use gate::{Closed, Limits};
-pub use hookwell_model::{
-    Content, EffectId, ErrorKind, EventFacts, EventId, Fault, FindingId, Hash, IncidentId,
-    IncidentKind, InvalidId, MessageId, Outcome, PassId, ReplayId, RunId, RunKey, RunState,
-    Verdict, Version,
-};
-pub use hookwell_postgres::{Address, Error, Param, Pool};
+pub use hookwell_postgres::Error;
 pub use incidents::{Alert, Resolution, Resolved, Route};
 pub use intake::*;
 pub use journal::AuditEntry;

@@ -1,9 +1,10 @@
 //! Keeps messages that could not be decoded or stored.
 
+use hookwell_model::{Hash, IncidentKind, MessageId};
 use jiff::Timestamp;
 
 use crate::text::storable;
-use crate::{Error, Hash, IncidentKind, Ledger, MessageId};
+use crate::{Error, Ledger};
 
 impl Ledger {
     pub async fn quarantine(&self, message: &[u8], cause: &str) -> Result<(), Error> {

@@ -1,11 +1,12 @@
 //! Creates the runs that stored events lack, and records work that was done before Hookwell was installed.
 
+use hookwell_model::{EffectId, EventId, Hash, RunKey};
 use jiff::Timestamp;
 
 use crate::connection::{Connection, column};
 use crate::events::event_columns;
 use crate::text::storable;
-use crate::{EffectId, Error, EventId, Hash, Ledger, Routed, RunKey, StoredEvent, Woken};
+use crate::{Error, Ledger, Routed, StoredEvent, Woken};
 
 const BACKFILL_READ: &str = concat!(
     "select ",

@@ -17,5 +17,5 @@ pub use ids::{
 };
 pub use incident::IncidentKind;
 pub use keys::{Hash, RunKey};
-pub use run::{Fault, Outcome, RunState, Verdict};
+pub use run::{Fault, OutcomeKind, RunState, Verdict};
 pub use version::Version;

@@ -69,7 +69,7 @@ impl Fault {
 /// How an attempt ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum OutcomeKind {
     Processed,
     /// The effect did not happen, and a retry may succeed.
     Error,
@@ -79,7 +79,7 @@ pub enum Outcome {
     Unknown,
 }
 
-impl Outcome {
+impl OutcomeKind {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Processed => "processed",
@@ -90,7 +90,7 @@ impl Outcome {
     }
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for OutcomeKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
     }

@@ -7,7 +7,8 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use hookwell_admin::OperationError;
 use hookwell_ledger::reconcile::Subject;
-use hookwell_ledger::{Hash, Ledger, RunKey, Woken};
+use hookwell_ledger::{Ledger, Woken};
+use hookwell_model::{Hash, RunKey};
 use hookwell_providers::safe_text;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -98,7 +99,7 @@ fn done(effect: &Effect, text: &str) -> Vec<(RunKey, Hash)> {
         .collect()
 }
 
-impl hookwell_admin::Processor for Pipeline {
+impl hookwell_admin::Operations for Pipeline {
     fn wake(&self, runs: Vec<Woken>) -> BoxFuture<'_, ()> {
         async move { self.waker.wake_or_leave(&runs).await }.boxed()
     }

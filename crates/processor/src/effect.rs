@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use hookwell_config::{Config, Rate};
 use hookwell_destinations::Destination;
-use hookwell_ledger::{EffectId, Limits, Registered};
+use hookwell_ledger::{Limits, Registered};
+use hookwell_model::EffectId;
 
 use crate::progress::Progress;
 

@@ -124,7 +124,7 @@ impl Generation {
         Backend {
             tokens: self.checked.tokens.clone(),
             ledger: self.checked.ledger.clone(),
-            processor: Arc::new(Pipeline {
+            operations: Arc::new(Pipeline {
                 ledger: self.checked.ledger.clone(),
                 router: self.router.clone(),
                 waker: self.waker.clone(),

@@ -1,6 +1,7 @@
 //! The processor's spans. Each event keeps the trace that ingest began.
 
-use hookwell_ledger::{Claimed, EventFacts, NewEvent};
+use hookwell_ledger::{Claimed, NewEvent};
+use hookwell_model::EventFacts;
 use hookwell_runtime::{Span, TraceParent, Traces, links, messaging};
 use jiff::{SignedDuration, Timestamp};
 use opentelemetry::KeyValue;

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use hookwell_broker::Broker;
 use hookwell_config::{Check, Config, Reconcile, Source, SqlDatabase};
+use hookwell_ledger::Ledger;
 use hookwell_ledger::reconcile::{Ending, Local, Pass, Subject};
-use hookwell_ledger::{Ledger, Pool};
+use hookwell_postgres::Pool;
 use hookwell_runtime::persist;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;

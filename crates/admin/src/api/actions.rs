@@ -3,7 +3,8 @@
 use actix_web::http::StatusCode;
 use actix_web::web::{Json, Path};
 use hookwell_ledger::browse::{IncidentView, PassView, ReplayView};
-use hookwell_ledger::{Erased, IncidentId, MessageId, ReplayId, Resolution};
+use hookwell_ledger::{Erased, Resolution};
+use hookwell_model::{IncidentId, MessageId, ReplayId};
 
 use crate::error::{Answer, ApiError};
 use crate::extract::Body;

@@ -3,12 +3,13 @@
 use actix_web::HttpResponse;
 use actix_web::http::header;
 use actix_web::web::{Data, Json, Path};
+use hookwell_ledger::Ledger;
 use hookwell_ledger::browse::{
     AuditView, EventDetail, EventFilter, EventView, FindingFilter, FindingView, IncidentFilter,
     IncidentView, MessageView, Page, PassFilter, PassView, RejectionFilter, RejectionView,
     ReplayView, RunFilter, RunView, Status,
 };
-use hookwell_ledger::{EventId, IncidentId, Ledger, PassId, ReplayId};
+use hookwell_model::{EventId, IncidentId, PassId, ReplayId};
 
 use crate::error::{Answer, ApiError, found};
 use crate::extract::{Listing, Unfiltered};

@@ -1,7 +1,8 @@
 //! The handlers of the console's forms.
 
 use actix_web::web::Path;
-use hookwell_ledger::{IncidentId, MessageId, ReplayId, Resolution};
+use hookwell_ledger::Resolution;
+use hookwell_model::{IncidentId, MessageId, ReplayId};
 
 use super::layout::{Rendered, redirect};
 use super::visit::Submitted;

@@ -2,7 +2,7 @@
 
 use actix_web::web::Path;
 use hookwell_ledger::browse::{AttemptView, EventDetail, Origin, RunDetail};
-use hookwell_ledger::{Content, EventId, Outcome, RunState};
+use hookwell_model::{Content, EventId, OutcomeKind, RunState};
 use maud::{Markup, html};
 
 use super::layout::Rendered;
@@ -80,7 +80,7 @@ fn run(visit: &Visit, event: EventId, RunDetail { run, attempts }: &RunDetail) -
                 ("Superseded by", html! { @if let Some(newer) = run.superseded_by { a href={ "/events?q=" (newer) } { (newer) } } }),
                 ("Order", text(run.tied.then_some("tied with another event"))),
                 ("Next attempt", html! { @if let Some(time) = run.next_attempt_at { (ago(time)) } }),
-                ("Error", text(run.last_error.as_ref().filter(|error| attempts.last().is_none_or(|last| last.outcome != Outcome::Processed && last.error.as_ref() != Some(error))))),
+                ("Error", text(run.last_error.as_ref().filter(|error| attempts.last().is_none_or(|last| last.outcome != OutcomeKind::Processed && last.error.as_ref() != Some(error))))),
                 ("Note", text(run.note.as_ref())),
             ]))
             ol.timeline {

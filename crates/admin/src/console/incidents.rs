@@ -2,7 +2,7 @@
 
 use actix_web::web::Path;
 use hookwell_ledger::browse::{IncidentState, IncidentView, MessageView, RunFilter, Window};
-use hookwell_ledger::{IncidentId, IncidentKind};
+use hookwell_model::{IncidentId, IncidentKind};
 use maud::{Markup, html};
 
 use super::layout::Rendered;

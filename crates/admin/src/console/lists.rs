@@ -1,7 +1,7 @@
 //! Events, rejected requests and the audit trail.
 
-use hookwell_ledger::RunState;
 use hookwell_ledger::browse::{AuditView, EventView, RejectionView};
+use hookwell_model::RunState;
 use maud::html;
 
 use super::layout::Rendered;

@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use hookwell_ledger::RunState;
 use hookwell_ledger::browse::COUNT_LIMIT;
+use hookwell_model::RunState;
 use jiff::Timestamp;
 use maud::{Markup, html};
 

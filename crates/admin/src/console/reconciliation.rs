@@ -8,9 +8,9 @@ use maud::html;
 use super::layout::Rendered;
 use super::parts::{ago, aside, badge, link, number, table, text};
 use super::visit::Visit;
-use crate::Processor;
+use crate::Operations;
 
-pub(super) async fn page(visit: Visit, processor: Data<dyn Processor>) -> Rendered {
+pub(super) async fn page(visit: Visit, processor: Data<dyn Operations>) -> Rendered {
     let listing = visit.query.listing()?;
     let passes = visit.ledger.passes(&listing.filter, listing.window).await?;
     let findings = visit

@@ -1,7 +1,8 @@
 //! Runs, and replays of them.
 
+use hookwell_ledger::Replay;
 use hookwell_ledger::browse::{ReplayView, RunView};
-use hookwell_ledger::{Replay, RunState};
+use hookwell_model::RunState;
 use maud::{Markup, html};
 
 use super::layout::Rendered;

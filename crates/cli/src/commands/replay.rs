@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hookwell_admin::{Matched, ReplayRequest};
 use hookwell_ledger::browse::{ReplayState, ReplayView};
-use hookwell_ledger::{ReplayId, RunState};
+use hookwell_model::{ReplayId, RunState};
 
 use crate::admin::{self, Admin, Decoded};
 use crate::change::{Change, runs};

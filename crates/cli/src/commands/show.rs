@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use hookwell_ledger::EventId;
 use hookwell_ledger::browse::{AttemptView, EventDetail, EventView, Page, RunView};
+use hookwell_model::EventId;
 use jiff::Timestamp;
 use reqwest::StatusCode;
 use serde_json::Value;

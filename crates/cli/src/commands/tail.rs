@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use hookwell_ledger::EventId;
 use hookwell_ledger::browse::{EventState, EventView, Page};
+use hookwell_model::EventId;
 use serde_json::Value;
 
 use super::events::EventFlags;

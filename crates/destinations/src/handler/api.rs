@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use hookwell_config::Scope;
-use hookwell_ledger::{Claimed, Fault};
+use hookwell_ledger::Claimed;
+use hookwell_model::Fault;
 use serde_json::Value;
 use tokio_postgres::Transaction;
 

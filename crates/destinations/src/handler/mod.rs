@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use hookwell_ledger::{Attempt, Fault, Target, Work};
+use hookwell_ledger::{Attempt, Target, Work};
+use hookwell_model::Fault;
 
 pub use self::api::{Call, Failure, Handler};
 use crate::transaction::{self, CONNECTIONS, Writes};

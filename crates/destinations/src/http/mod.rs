@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
 use hookwell_config::{Config, Masks};
-use hookwell_ledger::{Attempt, Fault};
+use hookwell_ledger::Attempt;
+use hookwell_model::Fault;
 use hookwell_providers::parse_retry_after;
 use hookwell_runtime::client;
 use opentelemetry::KeyValue;

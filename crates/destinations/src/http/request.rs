@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use hookwell_config::{Config, Expression, Header, Sign, Template, UrlTemplate, basic_credentials};
-use hookwell_ledger::Fault;
+use hookwell_model::Fault;
 use hookwell_providers::{Key, Provider};
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};

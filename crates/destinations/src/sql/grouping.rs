@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use hookwell_ledger::{Commit, Fault, GroupError, Member, Target};
+use hookwell_ledger::{Commit, GroupError, Member, Target};
+use hookwell_model::Fault;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 

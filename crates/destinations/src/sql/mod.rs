@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use hookwell_config::{Expression, NoRows};
-use hookwell_ledger::{Attempt, Fault, Member, Param, Target, Work};
+use hookwell_ledger::{Attempt, Member, Target, Work};
+use hookwell_model::Fault;
+use hookwell_postgres::Param;
 use tokio::sync::Semaphore;
 
 use self::grouping::{Grouping, MAX_WINDOW};

@@ -1,5 +1,6 @@
 //! Events, with the state that their runs give them.
 
+use hookwell_model::{EventId, Hash, RunId, RunKey, RunState};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use tokio_postgres::Row;
 use super::states::variant;
 use super::{Conditions, EventState, Origin, Page, RunDetail, Window};
 use crate::connection::{Connection, column};
-use crate::{Error, EventId, Hash, Ledger, RunId, RunKey, RunState};
+use crate::{Error, Ledger};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

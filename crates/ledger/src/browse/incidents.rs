@@ -1,5 +1,6 @@
 //! Incidents, with the runs that each is about.
 
+use hookwell_model::{IncidentId, IncidentKind};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use tokio_postgres::Row;
 use super::states::variant;
 use super::{COUNT_LIMIT, Conditions, IncidentState, Openness, Page, Window};
 use crate::connection::Connection;
-use crate::{Error, IncidentId, IncidentKind, Ledger};
+use crate::{Error, Ledger};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

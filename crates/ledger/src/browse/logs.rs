@@ -1,5 +1,6 @@
 //! The plain lists: replays, the audit trail, rejected requests and quarantined messages.
 
+use hookwell_model::{MessageId, ReplayId};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,7 @@ use tokio_postgres::Row;
 
 use super::states::variant;
 use super::{Conditions, Page, ReplayState, Window};
-use crate::{Error, Ledger, MessageId, ReplayId};
+use crate::{Error, Ledger};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ReplayView {

@@ -1,5 +1,6 @@
 //! Passes and findings.
 
+use hookwell_model::{FindingId, PassId};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use tokio_postgres::Row;
 use super::states::variant;
 use super::{Conditions, Openness, Page, PassState, Window};
 use crate::reconcile::FindingKind;
-use crate::{Error, FindingId, Ledger, PassId};
+use crate::{Error, Ledger};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

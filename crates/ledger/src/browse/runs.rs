@@ -1,5 +1,6 @@
 //! Runs and their attempts.
 
+use hookwell_model::{EventId, IncidentId, OutcomeKind, RunId, RunKey, RunState};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use tokio_postgres::Row;
 use super::states::variant;
 use super::{Conditions, Page, Window};
 use crate::connection::{Connection, column};
-use crate::{Error, EventId, IncidentId, Ledger, Outcome, RunId, RunKey, RunState};
+use crate::{Error, Ledger};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -57,7 +58,7 @@ pub struct RunDetail {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AttemptView {
     pub number: i32,
-    pub outcome: Outcome,
+    pub outcome: OutcomeKind,
     pub status: Option<i16>,
     /// How many rows a SQL effect's statement changed or returned.
     pub rows: Option<i64>,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use hookwell_model::RunState;
 use schemars::JsonSchema;
 use serde::de::value::StrDeserializer;
 use serde::de::{DeserializeOwned, IntoDeserializer};
@@ -9,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Type};
 
-use crate::{Error, RunState};
+use crate::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -120,7 +121,7 @@ impl<T: DeserializeOwned> FromSql<'_> for Variant<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::IncidentKind;
+    use hookwell_model::IncidentKind;
 
     #[test]
     fn a_name_reads_back_as_it_was_written() {

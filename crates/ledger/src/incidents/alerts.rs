@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use hookwell_model::IncidentId;
+
 use crate::connection::column;
 use crate::text::storable;
-use crate::{Error, IncidentId, Ledger};
+use crate::{Error, Ledger};
 
 /// A channel, and one impact whose incidents are sent to it.
 pub struct Route {

@@ -7,9 +7,11 @@ mod watch;
 pub use alerts::{Alert, Route};
 pub use resolve::{Resolution, Resolved};
 
+use hookwell_model::{EffectId, IncidentId, IncidentKind, RunId};
+
+use crate::Error;
 use crate::connection::{Connection, column};
 use crate::text::storable;
-use crate::{EffectId, Error, IncidentId, IncidentKind, RunId};
 
 impl Connection {
     /// Finds the open incident of this kind, subject and cause, or opens it.

@@ -1,12 +1,13 @@
 //! A person closes an incident, and says why it happened.
 
+use hookwell_model::{IncidentId, IncidentKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::browse::Conditions;
 use crate::connection::column;
 use crate::text::storable;
-use crate::{Error, IncidentId, IncidentKind, Ledger};
+use crate::{Error, Ledger};
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

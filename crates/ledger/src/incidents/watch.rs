@@ -1,8 +1,10 @@
 //! Opens the incidents that are a condition rather than an occurrence, and closes those that have recovered.
 
+use hookwell_model::IncidentKind;
+
 use crate::browse::status::oldest_unfinished;
 use crate::connection::column;
-use crate::{Error, IncidentKind, Ledger, Registered};
+use crate::{Error, Ledger, Registered};
 
 /// Each kind, its cause, and the effects that are in that condition.
 const CONDITIONS: [(IncidentKind, &str, &str); 3] = [

@@ -4,11 +4,12 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use hookwell_model::{EffectId, Hash};
 use jiff::Timestamp;
 use tokio_postgres::Row;
 
 use crate::connection::{Connection, column};
-use crate::{EffectId, Error, Hash, Ledger, Markers, Registered};
+use crate::{Error, Ledger, Markers, Registered};
 
 /// How long deleting markers may take. The ledger's transaction stays open meanwhile, and may be idle for twice this long.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -4,10 +4,11 @@ mod keys;
 
 use std::time::Duration;
 
+use hookwell_model::EffectId;
 use jiff::Timestamp;
 
 use crate::connection::column;
-use crate::{EffectId, Error, Ledger};
+use crate::{Error, Ledger};
 pub use keys::Configured;
 
 #[derive(Clone, Copy, Debug)]

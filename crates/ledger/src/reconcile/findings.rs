@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use hookwell_model::IncidentKind;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{LocalRow, Pass};
 use crate::connection::column;
-use crate::{Error, IncidentKind, Ledger};
+use crate::{Error, Ledger};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use hookwell_model::{Hash, IncidentKind, PassId};
 use jiff::Timestamp;
 
 use crate::connection::{Connection, column};
 use crate::text::storable;
-use crate::{Error, Hash, IncidentKind, Ledger, PassId};
+use crate::{Error, Ledger};
 
 /// What a pass is about.
 #[derive(Clone, Debug, PartialEq, Eq)]

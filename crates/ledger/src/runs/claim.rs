@@ -1,9 +1,11 @@
 //! Leases runs to a worker.
 
+use hookwell_model::{Hash, RunId};
+
 use super::order::Sorted;
 use crate::connection::{Connection, column};
 use crate::events::event_columns;
-use crate::{Closed, Error, Hash, Ledger, Limits, Registered, RunId, StoredEvent, Woken};
+use crate::{Closed, Error, Ledger, Limits, Registered, StoredEvent, Woken};
 
 /// The result of claiming a batch of wakes.
 #[derive(Default)]

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
+use hookwell_model::{EffectId, EventFacts, EventId, Fault, Hash, RunKey, Version};
+
 use super::woken;
 use crate::connection::{Connection, column};
 use crate::text::storable;
-use crate::{
-    Claimed, EffectId, Error, EventFacts, EventId, Fault, Hash, Ledger, RunKey, Version, Woken,
-};
+use crate::{Claimed, Error, Ledger, Woken};
 
 /// What routing made of one event for one effect.
 pub struct Routed {

@@ -2,19 +2,20 @@
 
 use std::collections::{HashMap, HashSet};
 
+use hookwell_model::{EffectId, Fault, OutcomeKind, RunId, Verdict};
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
 use super::woken;
 use crate::connection::{Connection, column};
 use crate::text::storable;
-use crate::{EffectId, Error, Fault, Ledger, Outcome, RunId, Verdict, Woken};
+use crate::{Error, Ledger, Woken};
 
 #[derive(Clone, Debug)]
 pub struct Attempt {
     pub run: RunId,
     pub number: i32,
-    pub outcome: Outcome,
+    pub outcome: OutcomeKind,
     pub fault: Option<Fault>,
     pub status: Option<u16>,
     /// How many rows a SQL effect's statement changed or returned.

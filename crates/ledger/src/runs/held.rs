@@ -4,10 +4,12 @@
 //! and then looks for waiting runs. Since both look after committing, at least one sees the other. If a process crashes
 //! between its commit and its look, the sweep wakes the run.
 
+use hookwell_model::{EffectId, Hash};
+
 use super::order::{prerequisite_is_met, turn_is_taken};
 use super::woken;
 use crate::connection::{Connection, column};
-use crate::{EffectId, Error, Hash, Ledger, Woken};
+use crate::{Error, Ledger, Woken};
 
 macro_rules! run_release {
     ($($runs:tt)+) => {

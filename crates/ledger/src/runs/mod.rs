@@ -9,6 +9,7 @@ mod replay;
 mod sweep;
 mod turn;
 
+use hookwell_model::{EffectId, RunId};
 use jiff::Timestamp;
 use tokio_postgres::Row;
 
@@ -17,8 +18,6 @@ pub use create::{NewRun, Routed};
 pub use finish::{Attempt, Finished};
 pub use replay::Replay;
 pub use sweep::Expired;
-
-use crate::{EffectId, RunId};
 
 /// A run that needs a message. If that is never sent, the sweep issues another.
 #[derive(Clone, Copy, Debug)]

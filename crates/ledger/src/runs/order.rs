@@ -4,9 +4,11 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use hookwell_model::{EffectId, Hash, RunId, Version};
+
 use super::turn::{Candidate, Decision, Object, decide};
+use crate::Error;
 use crate::connection::{Connection, column};
-use crate::{EffectId, Error, Hash, RunId, Version};
 
 /// Whether the run that last started for object `o` still has its turn.
 macro_rules! turn_is_taken {

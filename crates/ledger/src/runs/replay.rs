@@ -1,10 +1,12 @@
 //! An operator's replays. Each takes the runs that matched when it began, and lets them in a few at a time.
 
+use hookwell_model::{ReplayId, RunState};
+
 use super::woken;
 use crate::browse::{Conditions, RunFilter};
 use crate::connection::{Connection, column};
 use crate::text::storable;
-use crate::{Error, Ledger, ReplayId, RunState, Woken};
+use crate::{Error, Ledger, Woken};
 
 /// Which runs a replay takes, and so what it does to them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

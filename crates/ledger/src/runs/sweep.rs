@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use hookwell_model::{EffectId, RunId};
 use jiff::Timestamp;
 
 use super::woken;
-use crate::{EffectId, Error, Ledger, RunId, Woken};
+use crate::{Error, Ledger, Woken};
 
 /// An attempt whose worker never reported back.
 pub struct Expired {

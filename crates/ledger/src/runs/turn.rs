@@ -1,6 +1,6 @@
 //! Decides whether a woken run starts, waits or is superseded. Pure: `order.rs` reads and writes around it.
 
-use crate::{Hash, RunId, Version};
+use hookwell_model::{Hash, RunId, Version};
 
 /// A woken run, locked.
 pub(super) struct Candidate {

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
+use hookwell_postgres::Param;
 
 use super::proof::{Commit, Work, Written};
 use super::session::Target;
 use crate::connection::column;
-use crate::{Attempt, Claimed, Error, Param, Turn};
+use crate::{Attempt, Claimed, Error, Turn};
 
 /// What one run brings to a group.
 pub struct Member {

@@ -6,14 +6,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use hookwell_postgres::{Rules, Schema};
+use hookwell_model::Verdict;
+use hookwell_postgres::{Param, Rules, Schema};
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Statement, Transaction};
 
 use super::markers::{self, Markers};
 use crate::connection::column;
 use crate::runs::finish::{RUN_SUCCEED, columns};
-use crate::{Attempt, Claimed, Error, Param, Turn, Verdict};
+use crate::{Attempt, Claimed, Error, Turn};
 
 /// What shows that a run is done.
 pub(super) enum Proof {

@@ -3,11 +3,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use hookwell_postgres::Pooled;
+use hookwell_postgres::{Pool, Pooled};
 
 use super::markers::Markers;
 use super::proof::{Proof, Work};
-use crate::{Claimed, Error, Ledger, Pool};
+use crate::{Claimed, Error, Ledger};
 
 /// The database that an effect writes to.
 pub struct Target {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hookwell_config::{Fetch, Scope, UrlTemplate};
 use hookwell_destinations::{Job, Outcome, in_setting};
-use hookwell_ledger::{EventFacts, Fault};
+use hookwell_model::{EventFacts, Fault};
 use hookwell_providers::Json;
 use hookwell_reconcile::{Apis, FetchError, ProviderApi};
 use reqwest::{StatusCode, Url};

@@ -8,9 +8,8 @@ use std::time::Duration;
 
 use hookwell_config::Masks;
 use hookwell_destinations::{Job, Outcome, share};
-use hookwell_ledger::{
-    Attempt, Claimed, Content, Fault, Ledger, Outcome as OutcomeKind, StoredEvent,
-};
+use hookwell_ledger::{Attempt, Claimed, Ledger, StoredEvent};
+use hookwell_model::{Content, Fault, OutcomeKind};
 use hookwell_runtime::TraceParent;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};

@@ -2,7 +2,8 @@
 
 use bytes::Bytes;
 use hookwell_broker::{DecodeError, Delivery, Event, Lifecycle, Message, Origin};
-use hookwell_ledger::{Content, EventFacts, NewEvent};
+use hookwell_ledger::NewEvent;
+use hookwell_model::{Content, EventFacts};
 use jiff::Timestamp;
 
 /// Why a message, or one delivery in it, goes to quarantine.

@@ -5,9 +5,10 @@ mod tallies;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
+use hookwell_ledger::NewEvent;
 use hookwell_ledger::browse::{EffectView, Reconciled, Status};
 use hookwell_ledger::reconcile::Subject;
-use hookwell_ledger::{NewEvent, Outcome as OutcomeKind, RunState};
+use hookwell_model::{OutcomeKind, RunState};
 use hookwell_runtime::{SECONDS_BUCKETS, Traces};
 use jiff::Timestamp;
 use opentelemetry::KeyValue;

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookwell_broker::Wake;
-use hookwell_ledger::{
-    Attempt, Finished, Hash, Ledger, Outcome as OutcomeKind, RunState, Verdict, Woken,
-};
+use hookwell_ledger::{Attempt, Finished, Ledger, Woken};
+use hookwell_model::{Hash, OutcomeKind, RunState, Verdict};
 use hookwell_runtime::{Tasks, persist};
 use jiff::Timestamp;
 use tokio::sync::{Notify, mpsc};

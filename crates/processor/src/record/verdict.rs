@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hookwell_config::Retry;
 use hookwell_destinations::Outcome;
-use hookwell_ledger::Verdict;
+use hookwell_model::Verdict;
 
 /// None if the ledger has the result already. `spent` counts the attempts since the last replay, this one included.
 pub(crate) fn verdict(retry: &Retry, outcome: &Outcome, spent: u32) -> Option<Verdict> {
@@ -34,7 +34,7 @@ fn delay(retry: &Retry, spent: u32, retry_after: Option<Duration>, random: f64) 
 
 #[cfg(test)]
 mod tests {
-    use hookwell_ledger::Fault;
+    use hookwell_model::Fault;
     use hookwell_providers::parse_retry_after;
 
     use super::*;

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hookwell_config::{Livemode, Source};
-use hookwell_ledger::{Error, EventFacts, Ledger};
+use hookwell_ledger::{Error, Ledger};
+use hookwell_model::EventFacts;
 
 /// The sources that are known to have had a live event. The ledger may know of more.
 #[derive(Default)]

@@ -8,9 +8,8 @@ use std::collections::BTreeMap;
 
 use hookwell_config::{EventFields, Scope, Source};
 use hookwell_destinations::in_setting;
-use hookwell_ledger::{
-    Content, EffectId, EventFacts, Fault, Ledger, NewEvent, NewRun, Routed, RunKey,
-};
+use hookwell_ledger::{Ledger, NewEvent, NewRun, Routed};
+use hookwell_model::{Content, EffectId, EventFacts, Fault, RunKey};
 use hookwell_providers::{Headers, Provider, safe_text};
 use hookwell_reconcile::REPAIR;
 use hookwell_runtime::persist;

@@ -2,7 +2,8 @@
 
 use hookwell_config::Scope;
 use hookwell_destinations::in_setting;
-use hookwell_ledger::{EventFacts, Fault, Hash, NewRun, RunKey, Version};
+use hookwell_ledger::NewRun;
+use hookwell_model::{EventFacts, Fault, Hash, RunKey, Version};
 
 use crate::effect::Effect;
 

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use hookwell_broker::{Message, Queue, SettingsError, Subscription, Wake};
-use hookwell_ledger::{Claim, Closed, Ledger, RunId};
+use hookwell_ledger::{Claim, Closed, Ledger};
+use hookwell_model::RunId;
 use hookwell_runtime::{Outage, Tasks};
 use jiff::Timestamp;
 use tokio::sync::{Notify, Semaphore, mpsc};

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use hookwell_ledger::{Content, Error, EventId, Ledger, Routed, StoredEvent};
+use hookwell_ledger::{Error, Ledger, Routed, StoredEvent};
+use hookwell_model::{Content, EventId};
 use jiff::Timestamp;
 
 use super::error::ChoreError;

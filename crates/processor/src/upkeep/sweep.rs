@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use hookwell_destinations::Outcome;
-use hookwell_ledger::{Attempt, Expired, Fault, Ledger, Verdict};
+use hookwell_ledger::{Attempt, Expired, Ledger};
+use hookwell_model::{Fault, Verdict};
 
 use super::error::ChoreError;
 use crate::effect::Effect;

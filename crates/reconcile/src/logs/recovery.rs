@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use futures_util::future::try_join_all;
 use hookwell_config::Accounts;
-use hookwell_ledger::Hash;
+use hookwell_model::Hash;
 use hookwell_providers::Provider;
 use jiff::Timestamp;
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hookwell_config::{Action, Config, Fetch, SqlDatabase, StateProbe};
-use hookwell_ledger::Address;
+use hookwell_postgres::Address;
 use reqwest::Url;
 use toml::{Table, Value};
 

@@ -2,8 +2,8 @@
 //! differs from the reference.
 
 use hookwell_admin::ReplayRequest;
-use hookwell_ledger::RunState;
 use hookwell_ledger::browse::RunFilter;
+use hookwell_model::RunState;
 use jiff::Timestamp;
 use reqwest::StatusCode;
 use tokio::task::block_in_place;

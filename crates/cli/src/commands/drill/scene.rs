@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use hookwell_ledger::RunState;
 use hookwell_ledger::browse::{EventDetail, EventView, Page, RunDetail, RunView};
+use hookwell_model::RunState;
 use serde_json::Value;
 
 use super::rig::{Rig, wait};

@@ -1,7 +1,7 @@
 //! Reads the business state, and says how it has changed.
 
 use hookwell_config::StateProbe;
-use hookwell_ledger::Pool;
+use hookwell_postgres::Pool;
 use reqwest::{Client, Url};
 use serde_json::{Value, json};
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use hookwell_admin::PassRequest;
 use hookwell_config::Secret;
-use hookwell_ledger::RunState;
 use hookwell_ledger::browse::PassView;
+use hookwell_model::RunState;
 use jiff::{SignedDuration, Timestamp};
 use reqwest::StatusCode;
 
