@@ -55,7 +55,7 @@ impl FromRequest for Operator {
             };
             Some(Self {
                 ledger: request.app_data::<Data<Ledger>>()?.get_ref().clone(),
-                processor: request
+                operations: request
                     .app_data::<Data<dyn Operations>>()?
                     .clone()
                     .into_inner(),

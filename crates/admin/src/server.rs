@@ -42,7 +42,7 @@ async fn provide(
     let mut data = Extensions::new();
     data.insert(Data::new(tokens));
     data.insert(Data::new(ledger));
-    data.insert(Data::from(processor));
+    data.insert(Data::from(operations));
     request.add_data_container(data.into());
     next.call(request).await
 }

@@ -13,7 +13,7 @@ use crate::read::units::{HOUR, MINUTE, MS, SECOND, Time, YEAR, time};
 use crate::read::values::{self, Either, Whole};
 use crate::{
     After, Breaker, Error, Expression, Fetch, Handler, Http, Impact, LatestOnly, Patterns, Place,
-    Rate, Retry, Source, Sql,
+    Rate, Retry, Source, Sql, SqlDatabase,
 };
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -90,6 +90,22 @@ pub enum Action {
 }
 
 impl Action {
+    pub fn http(&self) -> Option<&Http> {
+        match self {
+            Self::Http(http) => Some(http),
+            Self::Sql(_) | Self::Handler(_) => None,
+        }
+    }
+
+    /// The database that it writes to.
+    pub fn database(&self) -> Option<&SqlDatabase> {
+        match self {
+            Self::Http(_) => None,
+            Self::Sql(sql) => Some(&sql.database),
+            Self::Handler(handler) => Some(&handler.database),
+        }
+    }
+
     /// Fills the field until [`Effect::finish`] sets it.
     fn pending() -> Self {
         Self::Handler(Box::default())

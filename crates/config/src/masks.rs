@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use percent_encoding::percent_decode_str;
 use url::{Url, form_urlencoded};
 
-use crate::{Action, Channel, Config, Header, Secret};
+use crate::{Channel, Config, Header, Http, Secret};
 
 const MASK: &str = "[secret]";
 /// Shorter secrets are not masked, since they would match ordinary text by chance.
@@ -24,25 +24,16 @@ pub struct Masks(Arc<[String]>);
 impl Config {
     /// Masks for every secret that this process can read, including those inside URLs.
     pub fn masks(&self) -> Masks {
-        let urls = self
+        let databases = self
             .effects
             .values()
-            .filter_map(|effect| match &effect.action {
-                Action::Http(http) => Some(&http.url),
-                Action::Sql(sql) => sql.database.url(),
-                Action::Handler(handler) => handler.database.url(),
-            });
-        let urls = urls
+            .filter_map(|effect| effect.action.database()?.url());
+        let urls = (self.http_actions().map(|http| &http.url))
+            .chain(databases)
             .chain([&self.database.url, &self.broker.url])
             .chain(self.alerts.values().map(|alert| &alert.url));
         // A key is often written straight into a header.
-        let headers = self
-            .effects
-            .values()
-            .flat_map(|effect| match &effect.action {
-                Action::Http(http) => &http.headers[..],
-                Action::Sql(_) | Action::Handler(_) => &[],
-            });
+        let headers = self.http_actions().flat_map(|http| &http.headers);
         let constant = |(name, header): &(http::HeaderName, Header)| match header {
             Header::Template(template)
                 if !["accept", "content-type", "user-agent"].contains(&name.as_str()) =>
@@ -60,6 +51,12 @@ impl Config {
         )
     }
 
+    fn http_actions(&self) -> impl Iterator<Item = &Http> {
+        self.effects
+            .values()
+            .filter_map(|effect| effect.action.http())
+    }
+
     /// Every credential. URLs are left out, though they may hold one.
     pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
         let sources = self.sources.values().flat_map(|source| {
@@ -71,22 +68,13 @@ impl Config {
                 .chain(&source.verify_token)
                 .chain(api)
         });
-        let effects = self
-            .effects
-            .values()
-            .flat_map(|effect| match &effect.action {
-                Action::Http(http) => {
-                    let headers = http.headers.iter().filter_map(|(_, header)| match header {
-                        Header::Secret(secret) => Some(secret),
-                        Header::Template(_) => None,
-                    });
-                    headers
-                        .chain(&http.bearer)
-                        .chain(&http.signing_secret)
-                        .collect()
-                }
-                Action::Sql(_) | Action::Handler(_) => Vec::new(),
+        let effects = self.http_actions().flat_map(|http| {
+            let headers = http.headers.iter().filter_map(|(_, header)| match header {
+                Header::Secret(secret) => Some(secret),
+                Header::Template(_) => None,
             });
+            headers.chain(&http.bearer).chain(&http.signing_secret)
+        });
         let alerts = self
             .alerts
             .values()

@@ -1,6 +1,6 @@
 //! `hookwell check`: validate the config, and review the setup.
 
-use hookwell_config::{Action, Config, SCHEMA};
+use hookwell_config::{Config, SCHEMA, SqlDatabase};
 use serde_json::json;
 
 use crate::error::Error;
@@ -128,17 +128,14 @@ fn unusable_secrets(config: &Config) -> Vec<hookwell_config::Error> {
         );
     }
     for effect in config.effects.values() {
-        match &effect.action {
-            Action::Http(http) => {
-                errors.extend(http.url_template().err());
-                let mut sources = effect
-                    .sources
-                    .iter()
-                    .filter_map(|name| config.sources.get(name));
-                errors.extend(sources.find_map(|source| http.signer(source).err()));
-            }
-            Action::Sql(sql) => secrets.extend(sql.database.url()),
-            Action::Handler(handler) => secrets.extend(handler.database.url()),
+        secrets.extend(effect.action.database().and_then(SqlDatabase::url));
+        if let Some(http) = effect.action.http() {
+            errors.extend(http.url_template().err());
+            let mut sources = effect
+                .sources
+                .iter()
+                .filter_map(|name| config.sources.get(name));
+            errors.extend(sources.find_map(|source| http.signer(source).err()));
         }
     }
     for alert in config.alerts.values() {
