@@ -21,8 +21,7 @@ pub(crate) struct Signature {
     /// Default: hmac-sha256.
     algorithm: Option<Algorithm>,
     /// How the signature is written.
-    #[schemars(with = "String", extend("enum" = ["hex", "base64", "base64url"]))]
-    encoding: Option<Encoding>,
+    encoding: Option<SignatureEncoding>,
     /// How the secret is written.
     secret_encoding: Option<Encoding>,
     /// The text that is signed. It may use {body}, {timestamp}, {url}, {method} and {header:NAME}.
@@ -31,6 +30,14 @@ pub(crate) struct Signature {
     /// The header that holds the time of sending.
     #[serde(deserialize_with = "header_name")]
     timestamp_header: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum SignatureEncoding {
+    Hex,
+    Base64,
+    Base64Url,
 }
 
 impl Signature {
@@ -47,12 +54,12 @@ impl Signature {
                 "this algorithm sends the secret itself, and signs nothing",
             )?;
         }
-        if self.encoding == Some(Encoding::Text) {
-            return Err(node
-                .get("encoding")
-                .error(r#"expected one of "hex", "base64", "base64url""#));
-        }
-        let encoding = self.encoding.unwrap_or(encoding);
+        let encoding = match self.encoding {
+            Some(SignatureEncoding::Hex) => Encoding::Hex,
+            Some(SignatureEncoding::Base64) => Encoding::Base64,
+            Some(SignatureEncoding::Base64Url) => Encoding::Base64Url,
+            None => encoding,
+        };
         let signature = CustomSignature {
             header: node.require(
                 "header",

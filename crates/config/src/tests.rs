@@ -273,6 +273,7 @@ sources.a = { provider = 'shopify', secrets = 'hunter2', tolerance = '1m' } => s
 sources.a = { provider = 'custom', secrets = 'hunter2' } => signature.header: missing
 sources.a = { provider = 'custom', secrets = 'hunter2', signature.header = 'X' } => what identifies an event
 sources.a = { provider = 'custom', signature = { header = 'X', signed = '{bdy}' } } => the placeholders are
+sources.a = { provider = 'custom', signature = { header = 'X', encoding = 'text' } } => signature.encoding: expected one of
 sources.a = { provider = 'custom', signature = { header = 'X', signed = 'body' } } => signs nothing
 sources.a = { provider = 'custom', signature = { header = 'X', signed = '{timestamp}' } } => needs a `timestamp_header`
 sources.a = { provider = 'stripe', secrets = 'hunter2', event.id = '1' } => the same for every event

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use actix_web::HttpRequest;
 use actix_web::http::StatusCode;
-use hookwell_runtime::{Span, TraceParent, Traces};
+use hookwell_runtime::{Span, TraceParent, Traces, counter, seconds};
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Gauge, Histogram, Meter};
 use opentelemetry::trace::{SpanBuilder, SpanKind};
@@ -26,12 +26,8 @@ pub(crate) struct Meters {
 
 impl Meters {
     pub fn new(meter: &Meter, traces: Traces) -> Self {
-        let counter = |name, description| {
-            meter
-                .u64_counter(name)
-                .with_description(description)
-                .build()
-        };
+        let counter = |name, about| counter(meter, name, about);
+        let seconds = |name, about| seconds(meter, name, about, &[]);
         let kept = (meter.u64_gauge("hookwell.ingest.kept"))
             .with_description("Deliveries that got 503, and wait in memory for the broker")
             .build();
@@ -43,12 +39,7 @@ impl Meters {
                 "hookwell.ingest.lost",
                 "Deliveries that were neither accepted nor kept, from senders that do not retry",
             ),
-            requests: (meter
-                .f64_histogram("http.server.request.duration")
-                .with_unit("s"))
-            .with_description("Time to answer a request")
-            .with_boundaries(hookwell_runtime::SECONDS_BUCKETS.into())
-            .build(),
+            requests: seconds("http.server.request.duration", "Time to answer a request"),
             sent: counter(
                 "messaging.client.sent.messages",
                 "Deliveries that the broker confirmed",
@@ -65,12 +56,10 @@ impl Meters {
                 "hookwell.ingest.verified",
                 "Deliveries, by the secret that their signature matched",
             ),
-            confirm: (meter
-                .f64_histogram("hookwell.ingest.confirm.duration")
-                .with_unit("s"))
-            .with_description("Time from publishing a delivery to the broker's confirm")
-            .with_boundaries(hookwell_runtime::SECONDS_BUCKETS.into())
-            .build(),
+            confirm: seconds(
+                "hookwell.ingest.confirm.duration",
+                "Time from publishing a delivery to the broker's confirm",
+            ),
         }
     }
 

@@ -22,7 +22,7 @@ pub use broker::{broker_settings, delivery};
 pub use error::Error;
 pub use launch::{launch, main, stop_on_signal};
 pub use listen::listen;
-pub use metrics::{Metrics, SECONDS_BUCKETS};
+pub use metrics::{Metrics, counter, seconds};
 pub use ops::OpsServer;
 pub use outage::{Outage, persist, persist_unless};
 pub use problem::problem;

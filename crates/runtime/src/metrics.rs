@@ -1,4 +1,4 @@
-use opentelemetry::metrics::{Meter, MeterProvider};
+use opentelemetry::metrics::{Counter, Histogram, Meter, MeterProvider};
 use opentelemetry_otlp::MetricExporter;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use prometheus::{Registry, TextEncoder};
@@ -6,9 +6,25 @@ use prometheus::{Registry, TextEncoder};
 use crate::{Error, otlp};
 
 /// Histogram boundaries for durations in seconds. OpenTelemetry's defaults suit milliseconds.
-pub const SECONDS_BUCKETS: [f64; 14] = [
+const SECONDS_BUCKETS: [f64; 14] = [
     0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0,
 ];
+
+pub fn counter(meter: &Meter, name: &'static str, about: &'static str) -> Counter<u64> {
+    meter.u64_counter(name).with_description(about).build()
+}
+
+/// A histogram of durations. Its buckets end at 30 s, and then go on with `longer`.
+pub fn seconds(
+    meter: &Meter,
+    name: &'static str,
+    about: &'static str,
+    longer: &[f64],
+) -> Histogram<f64> {
+    let histogram = meter.f64_histogram(name).with_description(about);
+    let buckets = [&SECONDS_BUCKETS, longer].concat();
+    histogram.with_unit("s").with_boundaries(buckets).build()
+}
 
 /// One service's metrics. Nothing is global, so two services can share a process.
 #[derive(Clone)]

@@ -9,7 +9,7 @@ use hookwell_ledger::NewEvent;
 use hookwell_ledger::browse::{EffectView, Reconciled, Status};
 use hookwell_ledger::reconcile::Subject;
 use hookwell_model::{OutcomeKind, RunState};
-use hookwell_runtime::{SECONDS_BUCKETS, Traces};
+use hookwell_runtime::{Traces, counter, seconds};
 use jiff::Timestamp;
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Histogram, Meter};
@@ -88,20 +88,8 @@ pub(crate) struct Meters {
 
 impl Meters {
     pub fn new(meter: &Meter, traces: Traces) -> Self {
-        let counter = |name, description| {
-            meter
-                .u64_counter(name)
-                .with_description(description)
-                .build()
-        };
-        let seconds = |name, description, buckets: Vec<f64>| {
-            meter
-                .f64_histogram(name)
-                .with_unit("s")
-                .with_description(description)
-                .with_boundaries(buckets)
-                .build()
-        };
+        let counter = |name, about| counter(meter, name, about);
+        let seconds = |name, about, longer| seconds(meter, name, about, longer);
         let meters = Self {
             traces,
             tallies: Tallies::default(),
@@ -129,12 +117,12 @@ impl Meters {
             process: seconds(
                 "messaging.process.duration",
                 "Time to store one batch of messages",
-                SECONDS_BUCKETS.into(),
+                &[][..],
             ),
             latency: seconds(
                 "hookwell.run.latency",
                 "Time from an event's receipt to its effect",
-                [&SECONDS_BUCKETS[..], &LONG_BUCKETS].concat(),
+                &LONG_BUCKETS,
             ),
             status: Arc::default(),
         };
