@@ -282,7 +282,7 @@ async fn the_manifests_are_admitted_and_their_pods_turn_a_webhook_into_an_effect
             })
             .await;
         }
-        let webhook = Webhook::paid(overlay).secret("whsec_replace_me");
+        let webhook = Webhook::paid(overlay);
         assert_eq!(
             Reply::to(webhook.request(&localise("http://0.0.0.0:8080")))
                 .await
