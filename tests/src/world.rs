@@ -289,6 +289,8 @@ impl World {
     }
 }
 
+/// Never drop a world in one arm of a `join!`. Dropping a database waits for every connection that is being opened, and
+/// this blocks the thread that would finish opening the other arm's.
 impl Drop for World {
     fn drop(&mut self) {
         // The test's own runtime cannot be entered from here.

@@ -183,10 +183,13 @@ async fn parameters_follow_a_column_whose_type_changes() {
 
 #[tokio::test]
 async fn parameters_follow_a_column_whose_type_changes_behind_a_pooler() {
-    tokio::join!(
-        parameters_follow_their_column(Some(true)),
-        parameters_follow_their_column(Some(false))
-    );
+    parameters_follow_their_column(Some(true)).await;
+}
+
+#[tokio::test]
+async fn parameters_follow_a_column_whose_type_changes_behind_a_pooler_without_prepared_statements()
+{
+    parameters_follow_their_column(Some(false)).await;
 }
 
 #[tokio::test]
