@@ -30,6 +30,9 @@ const TICK: Duration = Duration::from_millis(500);
 const QUIET_TICKS: u32 = 10;
 /// A busy leader's answer can be "none" too, so only this many in a row count.
 const DENIALS: u32 = 6;
+/// A queue can lose deliveries or acks when its leader changes, and notices only at a later delivery. If it lost a whole
+/// prefetch there is none, and the queue looks empty. So a consumer that has held nothing for this many ticks is replaced.
+const IDLE_TICKS: u32 = 60;
 /// How long a consumer waits for the one that it replaces to be gone, if that one was closed, and how often it looks.
 const HANDOVER: Duration = Duration::from_secs(2);
 const HANDOVER_LOOK: Duration = Duration::from_millis(10);
@@ -153,11 +156,7 @@ impl Feeder {
             let outcome = match opened {
                 Ok((channel, mut consumer)) => {
                     debug!(queue, "subscribed");
-                    patience = if self.consumers == Consumers::Many {
-                        Duration::ZERO
-                    } else {
-                        TAKEOVER
-                    };
+                    patience = self.patience(TAKEOVER);
                     backoff.reset();
                     reported = false;
                     self.subscribed.store(true, Ordering::Relaxed);
@@ -184,12 +183,8 @@ impl Feeder {
                 Err(error) => Err(error),
             };
             if let Ok(Some(next)) = outcome {
-                debug!(
-                    queue,
-                    prefetch = next,
-                    "subscribing again, to suit the size of the messages"
-                );
-                (prefetch, patience) = (next, HANDOVER);
+                debug!(queue, prefetch = next, "replacing the consumer");
+                (prefetch, patience) = (next, self.patience(HANDOVER));
                 continue;
             }
             self.subscribed.store(false, Ordering::Relaxed);
@@ -201,6 +196,14 @@ impl Feeder {
             self.stop.run_until_cancelled(backoff.wait()).await;
         }
         self.subscribed.store(false, Ordering::Relaxed);
+    }
+
+    /// How long to wait for an earlier consumer to go. Where there are many, the others never do.
+    fn patience(&self, if_alone: Duration) -> Duration {
+        match self.consumers {
+            Consumers::Many => Duration::ZERO,
+            Consumers::First | Consumers::Next => if_alone,
+        }
     }
 
     async fn open_when_declared(
@@ -284,7 +287,7 @@ impl Feeder {
     }
 
     /// Passes messages on and dispositions back, until the channel fails or the subscription ends. Gives a
-    /// prefetch if the window asks for another.
+    /// prefetch if another consumer is to take this one's place.
     async fn feed(
         &self,
         channel: &Channel,
@@ -298,7 +301,7 @@ impl Feeder {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut stopped = pin!(self.stop.cancelled());
         let mut needs_repair = false;
-        let mut quiet = 0;
+        let (mut quiet, mut idle) = (0, 0);
         loop {
             let next = async { (self.messages.reserve().await, consumer.next().await) };
             tokio::select! {
@@ -311,6 +314,10 @@ impl Feeder {
                     settler.tick().send(channel).await?;
                     if std::mem::take(&mut needs_repair) {
                         self.stop.run_until_cancelled(self.repair()).await.transpose()?;
+                    }
+                    idle = if window.is_empty() { idle + 1 } else { 0 };
+                    if idle >= IDLE_TICKS {
+                        return Ok(Some(window.prefetch()));
                     }
                     quiet += 1;
                     if quiet >= QUIET_TICKS + DENIALS {
@@ -326,7 +333,7 @@ impl Feeder {
                 (place, consumed) = next => {
                     let consumed = consumed.ok_or(LinkError::Cancelled)??;
                     let Ok(place) = place else { break };
-                    quiet = 0;
+                    (quiet, idle) = (0, 0);
                     needs_repair = self.repairs_topology;
                     settler.delivered(consumed.delivery_tag);
                     if window.admits(consumed.delivery_tag, consumed.data.len()) {

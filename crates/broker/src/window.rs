@@ -60,9 +60,17 @@ impl Window {
         self.bytes -= self.sizes.remove(&tag).unwrap_or_default();
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.sizes.is_empty()
+    }
+
+    pub fn prefetch(&self) -> u16 {
+        self.prefetch
+    }
+
     /// The prefetch to subscribe again with, once all that was admitted is settled.
     pub fn resized(&self) -> Option<u16> {
-        self.next.filter(|_| self.sizes.is_empty())
+        self.next.filter(|_| self.is_empty())
     }
 }
 

@@ -258,6 +258,21 @@ impl Server<Node> {
         ))
     }
 
+    /// Has the channel of a quorum queue's only consumer drop the next delivery, as a change of leader can.
+    pub fn lose_next_delivery(&self, name: &str) -> Result<(), Error> {
+        self.eval(&format!(
+            r#"{{ok, Queue}} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, <<"{name}">>)),
+            [Consumer] = rabbit_amqqueue:consumers(Queue),
+            Caller = self(),
+            Lose = fun(State) ->
+                Caller ! waiting,
+                receive {{_, {{queue_event, _, {{_, {{machine, {{delivery, _, _}}}}}}}}}} -> State end
+            end,
+            spawn(fun() -> sys:replace_state(element(1, Consumer), Lose, infinity) end),
+            receive waiting -> ok end."#
+        ))
+    }
+
     /// The state of each client's connection, such as `running` or `blocked`.
     pub fn connections(&self) -> Result<Vec<String>, Error> {
         let table = self.ctl(&["list_connections", "--no-table-headers", "state"])?;
