@@ -1,8 +1,8 @@
 //! Pruning and erasure remove what can be read, and keep what refuses duplicates.
 
 use hookwell_standin::{StandIn, TOKEN};
-use hookwell_tests::{Answer, Ingest, Webhook, World};
-use serde_json::json;
+use hookwell_tests::{Answer, Ingest, Webhook, World, until};
+use serde_json::{Value, json};
 
 use crate::common::text;
 
@@ -218,4 +218,77 @@ async fn a_destinations_answer_is_pruned_with_the_payload() {
         json!([attempt["status"], attempt["response"]]),
         json!([201, null])
     );
+}
+
+/// Postgres learns of a session's deletions at once when it ends, and `execute` uses one of its own.
+async fn store_and_delete_bodies(world: &World, bodies: u32) {
+    let payloads = format!("{}.payloads", world.schema);
+    let sql = format!(
+        "insert into {payloads} (event, headers, body, search)
+         select n, '', '', array[n] from generate_series(1001, 1000 + {bodies}) n;
+         delete from {payloads} where event > 1000"
+    );
+    world.database.execute(&sql).await;
+}
+
+/// Each search index on the bodies, with its file and whether it is as small as one of few keys.
+async fn search_indexes(world: &World) -> Vec<Value> {
+    let sql = format!(
+        "select relname, relfilenode, pg_relation_size(oid) < 65536 as is_small from pg_class
+         where relnamespace = '{}'::regnamespace and relname like 'payloads_by_search%'",
+        world.schema
+    );
+    world.database.rows(&sql).await
+}
+
+const PRUNE_OFTEN: &str = "retention.payloads = '1s'
+    effects.app = { source = 'stripe', http.url = '$DESTINATION' }";
+
+#[tokio::test]
+async fn the_search_index_gives_back_the_room_of_deleted_bodies_and_still_finds_the_rest() {
+    let (world, ingest, processor) = World::running(PRUNE_OFTEN).await;
+    // A failed run's body is never pruned.
+    world.destination.answer(Answer::status(422));
+    ingest
+        .accept(&customer("evt_kept", "created", 0, EMAIL))
+        .await;
+    world.settle(1).await;
+    drop(processor);
+    store_and_delete_bodies(&world, 10_000).await;
+    assert_eq!(search_indexes(&world).await[0]["is_small"], false);
+
+    let processor = world.processor().await;
+
+    let is_rebuilt = |all: &Vec<Value>| all.len() == 1 && all[0]["is_small"] == true;
+    let look = async || search_indexes(&world).await;
+    until("a small index", look, is_rebuilt).await;
+    let found = processor.admin.events("q=zo%C3%AB@example.com").await;
+    assert_eq!(found.len(), 1);
+}
+
+#[tokio::test]
+async fn a_rebuild_of_the_search_index_that_was_cut_short_is_done_again() {
+    let (world, _ingest, _processor) = World::running(PRUNE_OFTEN).await;
+    let before = search_indexes(&world).await;
+    let writer = world.database.connect().await;
+    let hold = format!(
+        "begin; lock {}.payloads in row exclusive mode",
+        world.schema
+    );
+    writer.batch_execute(&hold).await.unwrap();
+
+    let reindex = format!(
+        "reindex index concurrently {}.payloads_by_search",
+        world.schema
+    );
+    let cut_short = world.database.connect().await;
+    let limit = "set statement_timeout = '2s'";
+    cut_short.batch_execute(limit).await.unwrap();
+    cut_short.batch_execute(&reindex).await.unwrap_err();
+    assert_eq!(search_indexes(&world).await.len(), 2);
+    drop(writer);
+
+    let is_rebuilt = |all: &Vec<Value>| all.len() == 1 && *all != before;
+    let look = async || search_indexes(&world).await;
+    until("one new index", look, is_rebuilt).await;
 }

@@ -6,6 +6,13 @@
 alter table hookwell.payloads add search int8[], alter search set statistics 0;
 create index payloads_by_search on hookwell.payloads using gin (search) with (fastupdate = off) where search is not null;
 
+-- Postgres's count of deleted bodies when that index was last built.
+create table hookwell.search_index (
+    deleted int8 not null default 0,
+    only_row boolean primary key default true check (only_row)
+);
+insert into hookwell.search_index default values;
+
 -- The newest events before one that have a value with this hash. It goes back a part at a time, until it has enough.
 create function hookwell.events_with_value(hash int8, before int8, most int4) returns setof int8
 language plpgsql stable set enable_seqscan = off set jit = off as $$

@@ -2,6 +2,7 @@
 //! never pruned, and does not stop the pruning of what is around it.
 
 mod keys;
+mod search_index;
 
 use std::time::Duration;
 

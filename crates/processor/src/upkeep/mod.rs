@@ -93,6 +93,12 @@ impl Upkeep {
                 prune::interval(self.retention.keys, 3600 * SECOND),
                 |it| prune::keys(&it.ledger, &it.waker.effects, &it.retention).boxed(),
             ),
+            (
+                "rebuild the search index",
+                upkeep,
+                prune::interval(self.retention.payloads, 3600 * SECOND),
+                |it| it.ledger.search_index_rebuild().boxed(),
+            ),
             ("vacuum", upkeep, SECOND / 2, |it| it.vacuum().boxed()),
             ("measure", None, 2 * SECOND, |it| it.measure().boxed()),
         ]
