@@ -21,6 +21,10 @@ fn welcome(api: &StandIn) -> String {
     )
 }
 
+fn forward_and_prune() -> String {
+    format!("retention.payloads = '1s'\n{}", World::FORWARD_ALL)
+}
+
 fn customer(id: &str, change: &str, second: i64, email: &str) -> Webhook {
     let second = second + hookwell_tests::unix_now() - 1_790_000_000;
     Webhook::stripe_at(
@@ -206,10 +210,7 @@ async fn a_destinations_answer_is_pruned_with_the_payload() {
     };
     assert_eq!(attempt().await["response"], "a new API key");
 
-    world.configure(&format!(
-        "retention.payloads = '1s'\n{}",
-        World::FORWARD_ALL
-    ));
+    world.configure(&forward_and_prune());
     processor.reconfigure(&world);
 
     world.wait_for_ledger("payloads", 0).await;
@@ -241,12 +242,9 @@ async fn search_indexes(world: &World) -> Vec<Value> {
     world.database.rows(&sql).await
 }
 
-const PRUNE_OFTEN: &str = "retention.payloads = '1s'
-    effects.app = { source = 'stripe', http.url = '$DESTINATION' }";
-
 #[tokio::test]
 async fn the_search_index_gives_back_the_room_of_deleted_bodies_and_still_finds_the_rest() {
-    let (world, ingest, processor) = World::running(PRUNE_OFTEN).await;
+    let (world, ingest, processor) = World::running(&forward_and_prune()).await;
     // A failed run's body is never pruned.
     world.destination.answer(Answer::status(422));
     ingest
@@ -268,7 +266,7 @@ async fn the_search_index_gives_back_the_room_of_deleted_bodies_and_still_finds_
 
 #[tokio::test]
 async fn a_rebuild_of_the_search_index_that_was_cut_short_is_done_again() {
-    let (world, _ingest, _processor) = World::running(PRUNE_OFTEN).await;
+    let (world, _ingest, _processor) = World::running(&forward_and_prune()).await;
     let before = search_indexes(&world).await;
     let writer = world.database.connect().await;
     let hold = format!(
